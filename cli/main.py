@@ -1,0 +1,30 @@
+"""The `plantwatch` command. Each command imports its heavy libraries only when it runs."""
+
+import signal
+import sys
+
+import typer
+
+from plantwatch.cli.options import progress
+from plantwatch.errors import InputError, PlantwatchError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+for command in ():
+    app.command()(command)
+
+
+@app.callback()
+def _plantwatch() -> None:
+    """Anomaly detection for plants with thousands of sensors, on Apache Flink."""
+
+
+def main() -> None:
+    # A service manager's stop unwinds like Ctrl-C, so that child processes are shut down in order.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except (PlantwatchError, OSError) as error:
+        progress.print(f"error: {error}")
+        wrong_input = (InputError, FileNotFoundError, IsADirectoryError, NotADirectoryError)
+        sys.exit(2 if isinstance(error, wrong_input) else 1)

@@ -1,0 +1,44 @@
+"""What the commands share: common options, the settings file, and the consoles."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import msgspec
+import typer
+from rich.console import Console
+
+from plantwatch.errors import InputError
+
+Settings = TypeVar("Settings")
+SECTIONS = ("partition", "train", "run")
+
+HistoryPath = Annotated[Path, typer.Argument(metavar="HISTORY", help="A CSV or Parquet file, wide or long.")]
+BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A folder written by `plantwatch train`.")]
+Brokers = Annotated[str, typer.Option(metavar="HOST:PORT", help="Kafka's bootstrap servers, separated by commas.")]
+Topic = Annotated[str, typer.Option(help="The topic of readings.")]
+AlarmTopic = Annotated[str, typer.Option(help="The topic of alarms.")]
+Config = Annotated[Path | None, typer.Option(help="A TOML file of settings. A flag wins over it.")]
+Device = Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="By default, a GPU where there is one.")]
+From = Annotated[str | None, typer.Option("--from", metavar="TIME", help="Leave out readings before this time.")]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out readings from this time on.")]
+
+# Sensors' names are users' text, so neither console reads markup.
+results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+progress = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def load_settings(kind: type[Settings], config: Path | None, section: str, **flags: object) -> Settings:
+    """One section of the settings file, overridden by the flags that were given."""
+    try:
+        tables = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{config} is not TOML in UTF-8: {error}.") from error
+    for name, table in tables.items():
+        if name not in SECTIONS or not isinstance(table, dict):
+            raise InputError(f"{config} has `{name}` at its top level: settings go under [{'], ['.join(SECTIONS)}].")
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return msgspec.convert(tables.get(section, {}) | given, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"A setting of `{section}` is wrong: {error}.") from error

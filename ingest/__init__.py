@@ -1,0 +1,1 @@
+"""Messages and history files to readings, and readings to ticks."""
