@@ -1,0 +1,1 @@
+"""Kafka client settings, topics, and a local broker to start and stop."""

@@ -1,0 +1,103 @@
+"""A Kafka cluster as the commands see it: client settings and topics."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from kafka.errors import KafkaError, TopicAlreadyExistsError
+
+from plantwatch.errors import InputError, PlantwatchError
+
+Offsets = dict[int, int]  # by Kafka partition
+
+_TIMEOUT_MS = 10_000
+
+
+@dataclass(frozen=True)
+class Kafka:
+    brokers: str
+
+    def __post_init__(self) -> None:
+        if not all(re.fullmatch(r"[\w.:\[\]-]+:\d{1,5}", broker) for broker in self.brokers.split(",")):
+            raise InputError(f"{self.brokers!r} is not a list of brokers: write HOST:PORT, separated by commas.")
+
+    def client_settings(self) -> dict[str, object]:
+        """For every kafka-python client."""
+        return {"bootstrap_servers": self.brokers.split(","), "bootstrap_timeout_ms": _TIMEOUT_MS}
+
+    def open_consumer(self, **settings: object) -> KafkaConsumer:
+        """A consumer that joins no group and creates no topic."""
+        return KafkaConsumer(
+            **self.client_settings(), allow_auto_create_topics=False, isolation_level="read_committed", **settings
+        )
+
+    def create_topic(self, topic: str, partitions: int = -1, **configs: str) -> None:
+        """Does nothing to a topic that exists. -1 leaves the count of Kafka partitions to the broker."""
+        if not re.fullmatch(r"[\w.-]{1,249}", topic, re.ASCII):
+            raise InputError(f"{topic!r} cannot name a topic: use letters, digits, dots, dashes and underscores.")
+        with (
+            self._explained(),
+            closing(KafkaAdminClient(**self.client_settings())) as admin,
+            suppress(TopicAlreadyExistsError),
+        ):
+            if topic not in admin.list_topics():  # asking first needs no right to create topics
+                admin.create_topics({topic: {"num_partitions": partitions, "configs": configs}}, wait_for_metadata=True)
+
+    def holds_messages(self, topic: str) -> bool:
+        with self._consumer() as consumer:
+            partitions = _partitions(consumer, topic)
+            return bool(partitions) and consumer.beginning_offsets(partitions) != consumer.end_offsets(partitions)
+
+    def end_offsets(self, topic: str) -> Offsets:
+        with self._consumer() as consumer:
+            return _by_number(consumer.end_offsets(self._existing(consumer, topic)))
+
+    def offsets_at(self, topic: str, timestamp: int) -> Offsets:
+        """The first message with a Kafka timestamp at or after `timestamp`, or else the end."""
+        with self._consumer() as consumer:
+            ends = consumer.end_offsets(self._existing(consumer, topic))
+            found = consumer.offsets_for_times(dict.fromkeys(ends, max(timestamp, 0)))
+            return _by_number({part: found[part].offset if found[part] else end for part, end in ends.items()})
+
+    def read(
+        self, topic: str, start: Offsets | None = None, until_end: bool = False
+    ) -> Iterator[list[tuple[str, bytes]]]:
+        """Batches of (place, value), from the beginning by default. A quiet topic gives empty ones."""
+        with self._consumer() as consumer:
+            ends = consumer.end_offsets(self._existing(consumer, topic))
+            consumer.assign(list(ends))
+            consumer.seek_to_beginning()
+            for number, offset in (start or {}).items():
+                consumer.seek(TopicPartition(topic, number), offset)
+            while not (until_end and all(consumer.position(part) >= end for part, end in ends.items())):
+                records = [record for batch in consumer.poll(timeout_ms=100).values() for record in batch]
+                yield [(f"{topic}/{record.partition}@{record.offset}", record.value) for record in records]
+
+    def _existing(self, consumer: KafkaConsumer, topic: str) -> list[TopicPartition]:
+        if partitions := _partitions(consumer, topic):
+            return partitions
+        raise InputError(f"There is no topic {topic!r} at {self.brokers}: check its name, or create it.")
+
+    @contextmanager
+    def _consumer(self) -> Iterator[KafkaConsumer]:
+        with self._explained(), closing(self.open_consumer()) as consumer:
+            yield consumer
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaError as error:
+            raise PlantwatchError(
+                f"Kafka at {self.brokers} failed ({error}): check the address, and that the broker is up."
+            ) from error
+
+
+def _partitions(consumer: KafkaConsumer, topic: str) -> list[TopicPartition]:
+    return [TopicPartition(topic, number) for number in sorted(consumer.partitions_for_topic(topic))]
+
+
+def _by_number(offsets: Mapping[TopicPartition, int]) -> Offsets:
+    return {part.partition: offset for part, offset in offsets.items()}

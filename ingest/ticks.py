@@ -1,0 +1,113 @@
+"""Readings to ticks: the one rule for files and streams.
+
+A tick's value for a sensor is its latest reading at or before the tick, and of two with one time the first counts.
+A value holds until its sensor has been quiet for longer than the sensor's hold. A partition that has been quiet for
+longer than its own hold has a gap, with no ticks.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from plantwatch.ingest.grid import Grid, Ticks
+from plantwatch.ingest.readings import Readings, order_by, tick_of
+from plantwatch.ingest.times import NEVER
+
+Integers = NDArray[np.int64]
+
+
+class WideTable:
+    """The held values of a grid's sensors, and the ticks that further readings make of them."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self.last_tick = np.full(len(grid.partitions), NEVER)
+        self.held_time = np.full(grid.sensor_hold.shape, NEVER)
+        self.held_value = np.full(grid.sensor_hold.shape, np.nan)
+
+    def extend(self, readings: Readings, effective: Integers | None = None) -> Iterator[Ticks]:
+        """Each partition's ticks up to the last for which `readings` has something, which must be all it gets.
+
+        `effective` is the tick from which each reading counts. For a late reading that is after its own.
+        """
+        grid = self.grid
+        own = tick_of(readings["time"], grid.period)
+        effective = own if effective is None else effective
+        partition = readings["sensor"] // grid.width
+        order = order_by(partition, effective)
+        on_time = order[(effective == own)[order]]
+        rows, times = _list_ticks(partition[on_time], own[on_time], self.last_tick, grid.partition_hold, grid.period)
+        values = _hold_values(
+            readings.take(order), effective[order], rows, times, self.held_time, self.held_value, grid.sensor_hold
+        )
+        return _rectangles(rows, times, values, grid.period)
+
+    def snapshot(self) -> dict[str, NDArray[np.generic]]:
+        return {"last_tick": self.last_tick, "held_time": self.held_time, "held_value": self.held_value}
+
+    def restore(self, arrays: dict[str, NDArray[np.generic]]) -> None:
+        for name, array in self.snapshot().items():
+            array[:] = arrays[name]
+
+
+@njit(cache=True)
+def _list_ticks(
+    partitions: NDArray[np.int32], ticks: Integers, last_tick: Integers, hold: Integers, period: int
+) -> tuple[Integers, Integers]:
+    """The partition and time of each tick with a reading, and of the quiet ticks before it that are still held."""
+    rows, times = [], []
+    for index, partition in enumerate(partitions):
+        last, tick = last_tick[partition], ticks[index]
+        if tick > last:
+            held_until = last if last == NEVER else min(tick - 1, last + hold[partition])
+            for time in range(last + period, held_until + 1, period):
+                rows.append(np.int64(partition))
+                times.append(time)
+            rows.append(np.int64(partition))
+            times.append(tick)
+            last_tick[partition] = tick
+    return np.array(rows), np.array(times)
+
+
+@njit(cache=True)
+def _hold_values(
+    readings: Readings,
+    effective: Integers,
+    rows: Integers,
+    times: Integers,
+    held_time: Integers,
+    held_value: NDArray[np.float64],
+    hold: Integers,
+) -> NDArray[np.float64]:
+    """Merges readings and ticks, both sorted by partition and time, into [tick, sensor] values."""
+    width = hold.shape[1]
+    values = np.empty((len(rows), width))
+    taken = 0
+    for row in range(len(rows) + 1):  # the extra round takes the late readings that follow the last tick
+        while taken < len(readings):
+            reading = readings[taken]
+            partition, column = divmod(reading["sensor"], width)
+            if row < len(rows) and (np.int64(partition), effective[taken]) > (rows[row], times[row]):
+                break
+            if reading["time"] > held_time[partition, column]:
+                held_time[partition, column], held_value[partition, column] = reading["time"], reading["value"]
+            taken += 1
+        if row < len(rows):
+            for sensor in range(width):
+                fresh = times[row] - held_time[rows[row], sensor] <= hold[rows[row], sensor]
+                values[row, sensor] = held_value[rows[row], sensor] if fresh else np.nan
+    return values
+
+
+def _rectangles(rows: Integers, times: Integers, values: NDArray[np.float64], period: int) -> Iterator[Ticks]:
+    """Cuts ragged runs of ticks into rectangles, taking at each turn as much as every unfinished partition has."""
+    run_ends = np.flatnonzero((np.diff(rows, append=-1) != 0) | (np.diff(times, append=0) != period)) + 1
+    partitions, first, count = np.unique(rows, return_index=True, return_counts=True)
+    end = first + count
+    while len(partitions):
+        length = (run_ends[run_ends.searchsorted(first, "right")] - first).min()
+        yield Ticks(partitions, times[first], values[first[:, None] + np.arange(length)])
+        unfinished = first + length < end
+        partitions, first, end = partitions[unfinished], first[unfinished] + length, end[unfinished]
