@@ -1,0 +1,1 @@
+"""Groups of sensors that move together, and their file."""
