@@ -1,0 +1,1 @@
+"""A simulated plant with faults, and sending readings to Kafka."""
