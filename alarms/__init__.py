@@ -1,0 +1,1 @@
+"""The alarm message. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Ticks to forecasts to scores to alarms, and the bundle that holds what was learnt."""

@@ -1,0 +1,125 @@
+"""The one detector. The Flink operator and the backtest are thin shells around it."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from plantwatch.alarms.message import Alarm
+from plantwatch.detector.bundle import Arrays, Bundle
+from plantwatch.detector.devices import resolve_device
+from plantwatch.detector.episodes import Episodes
+from plantwatch.detector.pipeline import Pipeline
+from plantwatch.detector.policy import Policy
+from plantwatch.errors import InputError
+from plantwatch.ingest.grid import Ticks
+
+STATE_FORMAT = 1
+TILE_TICKS = 128
+TILE_READINGS = {"cpu": 8192, "cuda": 2**21}  # a CPU wants its activations in cache, and a GPU wants few calls
+
+
+class Detection(NamedTuple):
+    alarms: list[Alarm]  # in time order for each partition
+    scores: NDArray[np.float64]  # [partition, tick]; 1 is the threshold, and NaN is warm-up or no readings
+    active: NDArray[np.bool_]  # [partition, tick]: an alarm of any kind is open
+
+
+class Detector:
+    """Scores some of a bundle's partitions. How the ticks are split between calls changes no result."""
+
+    def __init__(
+        self, bundle: Bundle, partitions: slice = slice(None), device: str = "auto", threads: int | None = None
+    ) -> None:
+        if threads:
+            torch.set_num_threads(threads)
+        self.device = resolve_device(device)
+        self._period, self._warm_up = bundle.grid.period, bundle.warm_up
+        arrays = {name: array[partitions] for name, array in bundle.arrays.items()}
+        clusters = torch.tensor(arrays["forecaster.clusters"])
+        self._pipeline = Pipeline(bundle.manifest.settings, clusters)
+        self._pipeline.load_state_dict({name: torch.tensor(arrays[name]) for name in self._pipeline.state_dict()})
+        self._pipeline.to(self.device).eval()
+        self._pipeline_of_run = lru_cache(1024)(lambda first, stop: self._pipeline.select(slice(first, stop)))
+        self._policy = Policy(arrays["threshold"])
+        self._process = Episodes("process", bundle.manifest.partitions[partitions], self._period, bundle.id)
+
+        count, width = clusters.shape
+        self._next = np.zeros(count, np.int64)  # the time at which each partition goes on without a gap
+        self._age = np.zeros(count, np.int64)  # ticks since its last gap
+        self._window = torch.zeros(count, width, self._warm_up, device=self.device)
+        self._memory = torch.zeros(count, self._pipeline.scorer.memory, width, device=self.device)
+
+    @torch.inference_mode()
+    def step(self, ticks: Ticks) -> Detection:
+        count, length, width = ticks.values.shape
+        detection = Detection([], np.empty((count, length)), np.empty((count, length), np.bool_))
+        if not ticks.values.size:
+            return detection
+        for row in ticks.partitions[ticks.start != self._next[ticks.partitions]].tolist():
+            detection.alarms.extend(self._restart(row))
+        self._next[ticks.partitions] = ticks.start + length * self._period
+
+        height = max(1, TILE_READINGS[self.device] // (min(length, TILE_TICKS) * width))
+        for top in range(0, count, height):
+            for left in range(0, length, TILE_TICKS):
+                rows, span = slice(top, top + height), slice(left, left + TILE_TICKS)
+                tile = Ticks(ticks.partitions[rows], ticks.start[rows] + left * self._period, ticks.values[rows, span])
+                alarms, detection.scores[rows, span], detection.active[rows, span] = self._detect(tile)
+                detection.alarms.extend(alarms)
+        return detection
+
+    def snapshot(self) -> Arrays:
+        """A copy of everything that the detector remembers."""
+        state = {name: torch.as_tensor(array).cpu().numpy().copy() for name, array in self._state().items()}
+        return state | {"format": np.array([STATE_FORMAT])}
+
+    def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        state = self._state()
+        fits = all(name in arrays and arrays[name].shape == array.shape for name, array in state.items())
+        if not fits or list(arrays.get("format", ())) != [STATE_FORMAT]:
+            raise InputError("The saved state is from another bundle or version of plantwatch: use a new --state.")
+        for name, array in state.items():
+            torch.as_tensor(array).copy_(torch.tensor(arrays[name]))
+
+    def _state(self) -> dict[str, Any]:
+        parts = {"policy": self._policy.state, "process": self._process.state}
+        own = {"next": self._next, "age": self._age, "window": self._window, "memory": self._memory}
+        return own | {f"{part}.{name}": array for part, state in parts.items() for name, array in state.items()}
+
+    def _restart(self, row: int) -> list[Alarm]:
+        """After a gap nothing is known: alarms close where the gap began, and the partition warms up again."""
+        self._age[row] = 0
+        self._memory[row] = 0
+        self._policy.reset(row)
+        return self._process.close(row, int(self._next[row]))
+
+    def _detect(self, ticks: Ticks) -> Detection:
+        rows, length = ticks.partitions, ticks.values.shape[1]
+        warm = self._age[rows, None] + np.arange(length) >= self._warm_up
+        self._age[rows] += length
+
+        index, pipeline = self._select(rows)
+        values = torch.tensor(ticks.values, device=self.device)
+        outcome = pipeline(values, torch.as_tensor(warm, device=self.device), self._window[index], self._memory[index])
+        self._window[index], self._memory[index] = outcome.window, outcome.scores.memory
+        scored = warm & ~np.isnan(ticks.values).all(-1)
+        verdict = self._policy.step(rows, np.where(scored, outcome.scores.score.double().cpu().numpy(), np.nan))
+
+        def explain(row: int, tick: int) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+            expected = pipeline.scaler.restore(outcome.forecast[:, tick, None])[row, 0]
+            evidence = outcome.scores.evidence[row, tick].double()
+            return ticks.values[row, tick], expected.cpu().numpy(), evidence.cpu().numpy()
+
+        return Detection(self._process.step(ticks, verdict, explain), verdict.score, verdict.active)
+
+    def _select(self, rows: NDArray[np.int64]) -> tuple[slice | torch.Tensor, Pipeline]:
+        """Neighbouring partitions share the weights in place; scattered ones need a copy."""
+        first, stop = int(rows[0]), int(rows[-1]) + 1
+        if stop - first == len(rows):
+            return slice(first, stop), self._pipeline_of_run(first, stop)
+        index = torch.tensor(rows, device=self.device)
+        return index, self._pipeline.select(index)

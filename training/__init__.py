@@ -1,0 +1,1 @@
+"""History and partitions to a calibrated bundle."""

@@ -1,0 +1,67 @@
+"""A plan to a calibrated bundle."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from plantwatch.detector.bundle import Arrays, Bundle, Manifest, Summary
+from plantwatch.detector.devices import resolve_device
+from plantwatch.detector.pipeline import Pipeline
+from plantwatch.training.fit import fit_pipeline
+from plantwatch.training.plan import Plan
+
+# Partitions train side by side, as many as fit in the cache or the memory of the device.
+STACK_SENSORS = {"cpu": 128, "cuda": 16384}
+STACK_READINGS = 2**27
+
+
+def train_bundle(plan: Plan, show: Callable[[float], None] = lambda done: None) -> Bundle:
+    """`show` is told the share of the work that is done."""
+    table, settings = plan.table, plan.settings
+    device = resolve_device(settings.device)
+    grid = table.grid([partition.sensors for partition in plan.partitions])
+    height = max(1, min(STACK_SENSORS[device], STACK_READINGS // len(table.times)) // grid.width)
+    stacks = [grid.partitions[top : top + height] for top in range(0, len(grid.partitions), height)]
+    usable = torch.as_tensor(plan.usable, device=device)
+
+    fitted: list[Arrays] = []
+    scores, steps = [], 0
+
+    def show_stack(done: float) -> None:
+        show((len(fitted) + done) / len(stacks))
+
+    with torch.random.fork_rng([torch.cuda.current_device()] if device == "cuda" else []):
+        torch.manual_seed(settings.seed)
+        for stack in stacks:
+            values = _stack_values(plan, stack, grid.width)
+            pipeline = Pipeline(settings, torch.as_tensor(_clusters(values))).to(device)
+            score, taken = fit_pipeline(
+                pipeline,
+                torch.as_tensor(values, device=device),
+                usable,
+                settings,
+                show_stack,
+            )
+            fitted.append({name: tensor.cpu().numpy() for name, tensor in pipeline.state_dict().items()})
+            scores.append(score.cpu().numpy())
+            steps = max(steps, taken)
+
+    arrays = {name: np.ascontiguousarray(np.concatenate([part[name] for part in fitted])) for name in fitted[0]}
+    arrays |= {"sensor_hold": grid.sensor_hold, "partition_hold": grid.partition_hold}
+    arrays["threshold"] = np.maximum(np.concatenate(scores).max(1).astype(np.float64) * 1.1, 1)
+    summary = Summary(int(table.times[0]), int(table.times[-1]), len(table.times), steps, plan.empty + plan.unassigned)
+    return Bundle(Manifest(table.period, plan.partitions, settings, summary), arrays)
+
+
+def _stack_values(plan: Plan, stack: Sequence[Sequence[str]], width: int) -> NDArray[np.float64]:
+    columns = {name: column for column, name in enumerate(plan.table.sensors)}
+    values = np.full((len(stack), len(plan.table.times), width), np.nan)
+    for row, names in enumerate(stack):
+        values[row, :, : len(names)] = plan.table.values[:, [columns[name] for name in names]]
+    return values
+
+
+def _clusters(values: NDArray[np.float64]) -> NDArray[np.int64]:
+    return np.where(np.isnan(values).all(1), -1, 0)
