@@ -46,15 +46,13 @@ def plan_faults(plant: Plant, count: int, start: int, ticks: int, period: int) -
     """Spread faults evenly over a stretch, taking the kinds and the units in turn."""
     if not count:
         return ()
-    units: dict[int, list[Sensor]] = {}
-    for sensor in plant.sensors:
-        units.setdefault(sensor.unit, []).append(sensor)
+    units, sensors = plant.units, dict(zip(plant.names, plant.sensors, strict=True))
     room = ticks - WARM_UP
     abreast = min(len(units), -(-count // max(room // ROOMY_SLOT, 1)))
     slots = -(-count // abreast)
     slot = room // slots
     if slot < TIGHTEST_SLOT:
-        needed = WARM_UP + slots * TIGHTEST_SLOT
+        needed = WARM_UP + -(-count // len(units)) * ROOMY_SLOT
         raise InputError(f"{ticks} ticks have no room for {count} faults: ask for fewer, or for --ticks {needed}.")
 
     rng = np.random.default_rng([plant.seed, start % 2**64, count])
@@ -62,7 +60,7 @@ def plan_faults(plant: Plant, count: int, start: int, ticks: int, period: int) -
     faults = []
     for number in range(count):
         kind = KINDS[kind_order[number % len(KINDS)]]
-        unit = units[unit_order[number % len(units)]]
+        unit = [sensors[name] for name in units[unit_order[number % len(units)]]]
         first = WARM_UP + number // abreast * slot + int(rng.integers(slot // 4))
         duration = SPIKE_DURATION if kind == "spike" else min(int(rng.integers(*DURATION)), slot // 2)
         size = rng.uniform(*SIZES[kind]) * rng.choice([-1, 1]) if kind in SIZES else 0.0
@@ -112,7 +110,7 @@ class _Distortion:
             age = (rows.times[during] - self.fault.start) // self.period
             rows.values[during, self.column] = np.round(self._distort(rows.values[during, self.column], age), DECIMALS)
 
-    def _distort(self, true: NDArray[np.float64], age: NDArray[np.int64]) -> NDArray[np.floating] | float:
+    def _distort(self, true: NDArray[np.float64], age: NDArray[np.int64]) -> NDArray[np.float64] | float:
         duration = (self.fault.end - self.fault.start) // self.period + 1
         size = self.fault.size * (self.high - self.low)
         match self.fault.kind:
@@ -130,7 +128,7 @@ class _Distortion:
                 middle, reach = (self.high + self.low) / 2, (self.high - self.low) / 2
                 mirrored = middle - reach * np.tanh((true - middle) / reach)
                 return np.asarray(true + (mirrored - true) * (np.minimum(age + 1, duration - age) / FADE).clip(max=1))
-            case _:
+            case _:  # a dropout
                 return np.nan
 
 

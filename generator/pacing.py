@@ -16,7 +16,7 @@ def at_rate(chunks: Iterable[Readings], rate: float) -> Iterator[Readings]:
     """`rate` readings a second."""
     _check("rate", rate)
 
-    def schedule() -> Iterator[tuple[Readings, NDArray[np.floating]]]:
+    def schedule() -> Iterator[tuple[Readings, NDArray[np.float64]]]:
         count = 0
         for chunk in chunks:
             yield chunk, (count + np.arange(len(chunk))) / rate
@@ -28,7 +28,7 @@ def at_rate(chunks: Iterable[Readings], rate: float) -> Iterator[Readings]:
 def at_speed(chunks: Iterable[Readings], speed: float, start: int) -> Iterator[Readings]:
     """`speed` times as fast as the readings' own times pass, counted from `start`."""
     _check("speed", speed)
-    return _when_due((chunk, (chunk["time"] - start) / 1000 / speed) for chunk in chunks)
+    return _when_due((chunk, (chunk["time"].astype(np.float64) - start) / 1000 / speed) for chunk in chunks)
 
 
 def _check(name: str, pace: float) -> None:
@@ -36,7 +36,7 @@ def _check(name: str, pace: float) -> None:
         raise InputError(f"A {name} of {pace:g} sends nothing: give one above zero, or none to send flat out.")
 
 
-def _when_due(schedule: Iterable[tuple[Readings, NDArray[np.floating]]]) -> Iterator[Readings]:
+def _when_due(schedule: Iterable[tuple[Readings, NDArray[np.float64]]]) -> Iterator[Readings]:
     began = None
     for chunk, due in schedule:
         began = began or time.monotonic()

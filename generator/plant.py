@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -102,10 +104,7 @@ class Plant:
     @property
     def units(self) -> tuple[tuple[str, ...], ...]:
         """The names of the sensors that are coupled to each other: what a partitioner should find."""
-        units: dict[int, list[str]] = {}
-        for sensor in self.sensors:
-            units.setdefault(sensor.unit, []).append(sensor.name)
-        return tuple(map(tuple, units.values()))
+        return tuple(tuple(s.name for s in unit) for _, unit in groupby(self.sensors, attrgetter("unit")))
 
     def normal_range(self, sensor: Sensor) -> tuple[float, float]:
         """Where a sensor reads 90% of the time, from a run of its unit alone."""
@@ -117,8 +116,7 @@ class Plant:
 
     def run(self, start: int, ticks: int, period: int, jams: Sequence[Jam] = ()) -> Iterator[Rows]:
         """Every sensor's reading at every tick, a bounded chunk at a time. `start` is a multiple of `period`."""
-        columns = [sensor.stage * len(SIGNALS) + SIGNALS.index(sensor.signal) for sensor in self.sensors]
-        picked = np.array(columns)
+        picked = np.array([sensor.stage * len(SIGNALS) + SIGNALS.index(sensor.signal) for sensor in self.sensors])
         full_scale, noise = np.array([(s.instrument.full_scale, s.instrument.noise) for s in self.sensors]).T
         stages = self.stages.copy()
         size = min(max(CHUNK_READINGS // len(self.sensors), 1), CHUNK_TICKS)

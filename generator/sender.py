@@ -40,9 +40,8 @@ def send_readings(
             "bootstrap.servers": kafka.brokers,
             "enable.idempotence": True,  # a retry neither repeats nor reorders readings
             "partitioner": "murmur2_random",  # a key goes where Java's and kafka-python's producers put it
-            "compression.type": "lz4",
             "message.timeout.ms": DELIVERY_TIMEOUT_MS,
-            "delivery.report.only.error": True,  # a call into Python for each success would halve the rate
+            "delivery.report.only.error": True,  # no call into Python for each success
             "on_delivery": _raise_failure,
             "log_level": 0,
         }

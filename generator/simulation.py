@@ -25,7 +25,7 @@ class SimulationSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True
     @property
     def first_tick(self) -> int:
         """Ticks fall on multiples of the period, as a bundle's do."""
-        return -(-self.start // self.period) * self.period
+        return self.start + -self.start % self.period
 
     @property
     def end(self) -> int:
