@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from kafka.errors import KafkaError, TopicAlreadyExistsError
@@ -61,10 +62,14 @@ class Kafka:
             found = consumer.offsets_for_times(dict.fromkeys(ends, max(timestamp, 0)))
             return _by_number({part: found[part].offset if found[part] else end for part, end in ends.items()})
 
-    def read(
-        self, topic: str, start: Offsets | None = None, until_end: bool = False
-    ) -> Iterator[list[tuple[str, bytes]]]:
-        """Batches of (place, value), from the beginning by default. A quiet topic gives empty ones."""
+    def topic_id(self, topic: str) -> str:
+        """Differs for a topic of the same name that was made anew, or is in another cluster."""
+        self.end_offsets(topic)  # for its error, if there is no such topic
+        with self._explained(), closing(KafkaAdminClient(**self.client_settings())) as admin:
+            return str(admin.describe_topics([topic])[0]["topic_id"])
+
+    def read(self, topic: str, start: Offsets | None = None, until_end: bool = False) -> Iterator[list[Any]]:
+        """Batches of kafka-python's records, from the beginning by default. A quiet topic gives empty ones."""
         with self._consumer() as consumer:
             ends = consumer.end_offsets(self._existing(consumer, topic))
             consumer.assign(list(ends))
@@ -72,8 +77,7 @@ class Kafka:
             for number, offset in (start or {}).items():
                 consumer.seek(TopicPartition(topic, number), offset)
             while not (until_end and all(consumer.position(part) >= end for part, end in ends.items())):
-                records = [record for batch in consumer.poll(timeout_ms=100).values() for record in batch]
-                yield [(f"{topic}/{record.partition}@{record.offset}", record.value) for record in records]
+                yield [record for batch in consumer.poll(timeout_ms=100).values() for record in batch]
 
     def _existing(self, consumer: KafkaConsumer, topic: str) -> list[TopicPartition]:
         if partitions := _partitions(consumer, topic):

@@ -18,7 +18,10 @@ _GRACE_SECONDS = 15
 
 @contextmanager
 def tethered(
-    command: Sequence[str | Path], log: Path, environment: Mapping[str, str] | None = None
+    command: Sequence[str | Path],
+    log: Path,
+    environment: Mapping[str, str] | None = None,
+    keep_open: Sequence[int] = (),
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Runs `command` until the block ends. Ctrl-C does not reach it, so that the parent can stop things in order."""
     with (
@@ -29,6 +32,7 @@ def tethered(
             stdout=output,
             stderr=output,
             env=environment,
+            pass_fds=keep_open,
             start_new_session=True,
         ) as watcher,
     ):

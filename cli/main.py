@@ -5,12 +5,21 @@ import sys
 
 import typer
 
+from plantwatch.cli.alarms import alarms
+from plantwatch.cli.broker import broker
+from plantwatch.cli.generate import generate
+from plantwatch.cli.jars import jars
 from plantwatch.cli.options import progress
+from plantwatch.cli.partition import partition
+from plantwatch.cli.replay import replay
+from plantwatch.cli.run import run
+from plantwatch.cli.score import score
+from plantwatch.cli.train import train
 from plantwatch.errors import InputError, PlantwatchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for command in ():
+for command in (generate, replay, partition, train, score, run, alarms, broker, jars):
     app.command()(command)
 
 
