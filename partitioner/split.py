@@ -56,7 +56,7 @@ def _by_behaviour(values: NDArray[np.float64], columns: Part, settings: Partitio
     if len(columns) <= settings.max_size:
         return [columns]
     profiles = profile_sensors(values, columns)
-    graph = neighbour_graph(profiles)
+    graph = neighbour_graph(profiles, settings.seed)
     if settings.method == "umap-dbscan":
         clusters = group_by(cluster_profiles(profiles.levels, settings.seed))
     else:

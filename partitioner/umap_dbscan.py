@@ -1,5 +1,7 @@
 """MLAD's clusters of like sensors (its paper's section 4.2): UMAP, then DBSCAN."""
 
+from importlib import import_module
+
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.cluster import DBSCAN
@@ -25,9 +27,10 @@ def cluster_profiles(levels: NDArray[np.float32], seed: int) -> NDArray[np.intp]
     if len(distinct) < 2 * MIN_SAMPLES:
         return one_cluster
 
-    from umap import UMAP  # takes seconds to import
-
-    points = UMAP(n_components=DIMENSIONS, random_state=seed, n_jobs=1).fit_transform(distinct)
+    umap = import_module("umap")  # only now, as it takes seconds
+    # UMAP's original layout, as in the paper; its newer one also spends ten seconds compiling.
+    layout = umap.UMAP(n_components=DIMENSIONS, random_state=seed, n_jobs=1, compatibility_layout=True)
+    points = layout.fit_transform(distinct)
     labels: NDArray[np.intp] = DBSCAN(eps=RADIUS, min_samples=MIN_SAMPLES).fit_predict(points)
     clustered = labels >= 0
     if not clustered.any():
