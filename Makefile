@@ -15,7 +15,7 @@ test: install
 lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	$(BIN)/mypy $(patsubst %/,-p plantwatch.%,$(PACKAGES))
 	$(BIN)/lint-imports
 
 install: .venv/installed

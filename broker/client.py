@@ -31,7 +31,11 @@ class Kafka:
     def open_consumer(self, **settings: object) -> KafkaConsumer:
         """A consumer that joins no group and creates no topic."""
         return KafkaConsumer(
-            **self.client_settings(), allow_auto_create_topics=False, isolation_level="read_committed", **settings
+            **self.client_settings(),
+            enable_auto_commit=False,
+            allow_auto_create_topics=False,
+            isolation_level="read_committed",
+            **settings,
         )
 
     def create_topic(self, topic: str, partitions: int = -1, **configs: str) -> None:

@@ -19,19 +19,16 @@ from plantwatch.flink_jobs.graph import FLINK_SETTINGS, build_graph
 from plantwatch.flink_jobs.state import StateFolder
 from plantwatch.ingest.times import parse_duration
 
-_LOOPBACK = "127.0.0.1"
-
 
 def local_environment(settings: Mapping[str, object]) -> StreamExecutionEnvironment:
     # Left alone, PyFlink runs a local job's workers as threads of this process, under one GIL.
     os.environ["_python_worker_execution_mode"] = "process"  # noqa: SIM112
+    _bind_to_loopback()
     configuration = Configuration()
     local = {
+        "jobmanager.bind-host": "127.0.0.1",
         "python.executable": sys.executable,
         "pipeline.jars": ";".join(jar.as_uri() for jar in jar_folder("connector").glob("*.jar")),
-        "rest.bind-address": _LOOPBACK,
-        "jobmanager.bind-host": _LOOPBACK,
-        "taskmanager.bind-host": _LOOPBACK,
     }
     for name, value in (local | dict(settings)).items():
         configuration.set_string(name, str(value))
@@ -62,6 +59,20 @@ def drive(state: StateFolder) -> None:
         if result.done():
             result.result()  # raises the cause
     _stop_with_savepoint(client, state.savepoints)
+
+
+def _bind_to_loopback() -> None:
+    """Makes this JVM's "any address" the loopback one.
+
+    The servers through which Flink talks to Python workers ask for no password, listen on any address, and have no
+    setting for it.
+    """
+    jvm = get_gateway().jvm
+    implementation = jvm.Class.forName("java.net.InetAddress").getDeclaredField("impl")
+    implementation.setAccessible(True)
+    any_address = implementation.get(None).getClass().getDeclaredField("anyLocalAddress")
+    any_address.setAccessible(True)
+    any_address.set(implementation.get(None), jvm.java.net.InetAddress.getLoopbackAddress())
 
 
 def _stop_with_savepoint(client: JobClient, folder: Path) -> None:

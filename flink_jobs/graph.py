@@ -19,6 +19,7 @@ FLINK_SETTINGS = {
     "python.fn-execution.arrow.batch.size": BATCH_MESSAGES,
     "python.fn-execution.bundle.size": 4 * BATCH_MESSAGES,
     "python.fn-execution.bundle.time": 40,  # each of the two Python operators adds this to the latency
+    "python.fn-execution.memory.managed": "false",  # else the two operators share one process, and one GIL
     "execution.buffer-timeout.interval": "5 ms",
     "table.exec.uid.generation": "ALWAYS",  # so that a savepoint finds the source and the sink again
     "table.exec.uid.format": "<transformation>-<id>",
@@ -74,6 +75,8 @@ def source(job: Job) -> TableDescriptor:
             "properties.group.id": f"plantwatch-{job.settings.alarm_topic}",  # only shows the lag to Kafka's tools
             "properties.isolation.level": "read_committed",
             "properties.max.poll.records": "10000",
+            "properties.max.partition.fetch.bytes": str(4 * 2**20),
+            "properties.receive.buffer.bytes": "-1",  # the system's own tuning, not 64 KiB
         },
     )
 

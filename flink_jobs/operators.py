@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,7 +66,7 @@ class ShardOperator(KeyedProcessFunction):  # type: ignore[misc]
         # The JVM and the decoder need about as much of the machine as the detectors do.
         threads = max((os.cpu_count() or 1) // (2 * runtime_context.get_number_of_parallel_subtasks()), 1)
         self._probe = TopicProbe(Kafka(self._job.brokers), self._job.settings.topic)
-        self._start_runner = lambda shard: ShardRunner(self._job, bundle, shard, state, self._probe, threads)
+        self._start_runner = partial(ShardRunner, self._job, bundle, state=state, probe=self._probe, threads=threads)
         self._runners: dict[int, ShardRunner] = {}
 
     def close(self) -> None:

@@ -4,7 +4,7 @@ Everything is judged on the readings' arrivals (their Kafka timestamps), never o
 The watermark, up to which all arrivals are known, only says when a verdict is safe. docs/inputs.md has the rules.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -15,7 +15,7 @@ from plantwatch.ingest.readings import READING, Readings, order_by, tick_of
 from plantwatch.ingest.times import FOREVER, NEVER
 
 Integers = NDArray[np.int64]
-Clocks = NDArray[np.void]
+Clocks = NDArray[Any]  # of _CLOCK
 Mask = NDArray[np.bool_]
 
 # A sensor's newest reading that has counted, and the tick at which it did.
@@ -143,13 +143,13 @@ def _judge_partition(
         for reading in own:
             soonest[queue.sensor[reading]] = soonest_after[reading]
             opened = min(opened, queue.arrival[reading])
-        if tick > last:
-            late = _take(queue, late, min(opened, watermark, waiting_since), last + period, clocks)
-        recent = clocks["tick"] >= max(last - _RECENT_TICKS * period, 0)
-        overtaken = 2 * np.sum(recent & (soonest + lateness < opened)) > np.sum(recent)
-        if tick <= last or (overtaken and waiting_since == FOREVER):
+        recently = max(last - _RECENT_TICKS * period, 0)
+        if tick <= last or (
+            waiting_since == FOREVER and _most_are_beyond(clocks, recently, soonest, opened - lateness)
+        ):
             late = np.append(late, own)
             continue
+        late = _take(queue, late, min(opened, watermark, waiting_since), last + period, clocks)
 
         leaps = tick - (opened if previous == NEVER else previous) > leap
         if waiting_since < FOREVER and not leaps:
@@ -162,7 +162,8 @@ def _judge_partition(
         else:
             # In the future of its own Kafka timestamp, a leap needs most of all the sensors, and at least two.
             doubtful = leaps and tick - opened > leap
-            reached = _reached(queue, np.append(late, own), tick, clocks, soonest, recent | doubtful, opened + lateness)
+            voters = (clocks["tick"] >= recently) | doubtful
+            reached = _reached(queue, np.append(late, own), tick, clocks, soonest, voters, opened + lateness)
             by_most = FOREVER if doubtful and len(reached) < 2 else reached[len(reached) // 2]
             if leaps and by_most > opened + lateness:
                 if watermark >= opened + lateness:
@@ -197,6 +198,16 @@ def _soonest_arrivals(queue: _Queue, sensors: int) -> tuple[Integers, Integers]:
         soonest_after[reading] = soonest[sensor]
         soonest[sensor] = min(soonest[sensor], queue.arrival[reading])
     return soonest, soonest_after
+
+
+@njit(cache=True)
+def _most_are_beyond(clocks: Clocks, recently: int, soonest: Integers, arrival: int) -> bool:
+    """Whether most of the recently reporting sensors had sent a later tick's reading before `arrival`."""
+    votes = 0
+    for sensor, clock in enumerate(clocks):
+        if clock["tick"] >= recently:
+            votes += 1 if soonest[sensor] < arrival else -1
+    return votes > 0
 
 
 @njit(cache=True)
@@ -244,4 +255,5 @@ def _take(queue: _Queue, readings: Integers, deadline: int, effective: int, cloc
                 clock["time"], clock["arrival"], clock["tick"] = queue.time[reading], queue.arrival[reading], effective
             elif queue.time[reading] == clock["time"]:
                 clock["arrival"] = min(clock["arrival"], queue.arrival[reading])
-    return readings[queue.verdict[readings] == _WAITING]
+    left: Integers = readings[queue.verdict[readings] == _WAITING]
+    return left

@@ -1,5 +1,7 @@
 """Readings in bulk: the one array that files and messages both become."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -13,7 +15,7 @@ READING = np.dtype(
         ("arrival", "<i8"),  # the Kafka timestamp
     ]
 )
-Readings = NDArray[np.void]
+Readings = NDArray[Any]  # of READING
 
 
 def make_readings(sensor: ArrayLike, time: ArrayLike, value: ArrayLike) -> Readings:
@@ -33,4 +35,4 @@ def order_by(partition: NDArray[np.int32], tick: NDArray[np.int64]) -> NDArray[n
     # Ticks come nearly sorted, and numpy sorts narrow integers by radix: both passes are linear.
     by_tick = tick.argsort(kind="stable")
     narrow = partition.astype(np.min_scalar_type(partition.max(initial=0)))
-    return by_tick[narrow[by_tick].argsort(kind="stable")]
+    return np.asarray(by_tick[narrow[by_tick].argsort(kind="stable")])
