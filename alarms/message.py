@@ -27,6 +27,6 @@ class Alarm(Struct, frozen=True):
     location: str | None
     started: Annotated[str, Meta(description="The tick at which the episode opened, ISO 8601 in UTC.")]
     time: Annotated[str, Meta(description="The tick of this step, ISO 8601 in UTC.")]
-    score: Annotated[float, Meta(description="1 is the threshold. A closed alarm has the episode's peak.")]
+    score: Annotated[float, Meta(description="1 is the threshold. When closed, the episode's peak.")]
     sensors: Annotated[tuple[Suspect, ...], Meta(description="Ranked by share.")]
     bundle: Annotated[str, Meta(description="The id of the bundle that raised it.")]

@@ -8,8 +8,10 @@ import typer
 from plantwatch.cli.alarms import alarms
 from plantwatch.cli.broker import broker
 from plantwatch.cli.demo import demo
+from plantwatch.cli.evaluate import evaluate
 from plantwatch.cli.generate import generate
 from plantwatch.cli.jars import jars
+from plantwatch.cli.loadtest import loadtest
 from plantwatch.cli.options import progress
 from plantwatch.cli.partition import partition
 from plantwatch.cli.replay import replay
@@ -20,7 +22,7 @@ from plantwatch.errors import InputError, PlantwatchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for command in (demo, generate, replay, partition, train, score, run, alarms, broker, jars):
+for command in (demo, generate, replay, partition, train, score, evaluate, run, alarms, loadtest, broker, jars):
     app.command()(command)
 
 

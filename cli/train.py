@@ -19,9 +19,12 @@ if TYPE_CHECKING:
 def train(
     history: HistoryPath,
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The folder to write.")],
-    model: Annotated[str | None, typer.Option(metavar="egad|linear", help="By default egad.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="egad|mlad|linear", help="By default egad.")] = None,
     partitions: Annotated[
         Path | None, typer.Option(help="A file from `plantwatch partition`. By default they are found.")
+    ] = None,
+    scorer: Annotated[
+        str | None, typer.Option(metavar="default|paper", help="`paper` is the network's own paper's, for comparison.")
     ] = None,
     false_alarms_per_day: Annotated[
         float | None, typer.Option(help="How many the whole plant may raise. By default about one.")
@@ -50,6 +53,7 @@ def train(
         config,
         "train",
         model=model,
+        scorer=scorer,
         false_alarms_per_day=false_alarms_per_day,
         period=period,
         window=window,
@@ -109,6 +113,9 @@ def _describe(plan: "Plan", device: str) -> None:
     )
     if gaps := plan.gaps():
         progress.print(f"Gaps        {gaps:,}, each followed by a new warm-up")
+    if plan.absurd:
+        counts = [f"{name} ({count:,})" for name, count in plan.absurd.most_common()]
+        progress.print(f"Absurd      {plan.absurd.total():,} values, taken as missing: {name_some(counts)}")
     if missing := plan.missing():
         counts = [f"{name} ({count:,})" for name, count in missing.most_common()]
         progress.print(f"Missing     {missing.total():,} values: {name_some(counts)}")

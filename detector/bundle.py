@@ -45,7 +45,7 @@ class _Seal(msgspec.Struct):
     """What the manifest file holds beside the manifest."""
 
     format: int
-    id: str
+    id: str = ""
 
 
 @dataclass(frozen=True, eq=False)

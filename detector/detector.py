@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from plantwatch.alarms.message import Alarm
 from plantwatch.detector.bundle import Arrays, Bundle
 from plantwatch.detector.devices import resolve_device
-from plantwatch.detector.episodes import Episodes
+from plantwatch.detector.episodes import Episodes, alarm_order
+from plantwatch.detector.health import Health
 from plantwatch.detector.pipeline import Pipeline
 from plantwatch.detector.policy import Policy
+from plantwatch.detector.settings import DAY
 from plantwatch.errors import InputError
 from plantwatch.ingest.grid import Ticks
 
@@ -23,7 +25,7 @@ TILE_READINGS = {"cpu": 8192, "cuda": 2**21}  # a CPU wants its activations in c
 
 
 class Detection(NamedTuple):
-    alarms: list[Alarm]  # in time order for each partition
+    alarms: list[Alarm]  # in time order, then by id
     scores: NDArray[np.float64]  # [partition, tick]; 1 is the threshold, and NaN is warm-up or no readings
     active: NDArray[np.bool_]  # [partition, tick]: an alarm of any kind is open
 
@@ -44,14 +46,16 @@ class Detector:
         self._pipeline.load_state_dict({name: torch.tensor(arrays[name]) for name in self._pipeline.state_dict()})
         self._pipeline.to(self.device).eval()
         self._pipeline_of_run = lru_cache(1024)(lambda first, stop: self._pipeline.select(slice(first, stop)))
-        self._policy = Policy(arrays["threshold"])
+        self._policy = Policy(arrays, bundle.manifest.settings, self._period)
+        self._health = Health(arrays)
         self._process = Episodes("process", bundle.manifest.partitions[partitions], self._period, bundle.id)
+        self._sensor = Episodes("sensor", bundle.manifest.partitions[partitions], self._period, bundle.id)
 
         count, width = clusters.shape
         self._next = np.zeros(count, np.int64)  # the time at which each partition goes on without a gap
         self._age = np.zeros(count, np.int64)  # ticks since its last gap
         self._window = torch.zeros(count, width, self._warm_up, device=self.device)
-        self._memory = torch.zeros(count, self._pipeline.scorer.memory, width, device=self.device)
+        self._memory = self._pipeline.scorer.start.clone()
 
     @torch.inference_mode()
     def step(self, ticks: Ticks) -> Detection:
@@ -70,6 +74,7 @@ class Detector:
                 tile = Ticks(ticks.partitions[rows], ticks.start[rows] + left * self._period, ticks.values[rows, span])
                 alarms, detection.scores[rows, span], detection.active[rows, span] = self._detect(tile)
                 detection.alarms.extend(alarms)
+        detection.alarms.sort(key=alarm_order)
         return detection
 
     def snapshot(self) -> Arrays:
@@ -86,35 +91,43 @@ class Detector:
             torch.as_tensor(array).copy_(torch.tensor(arrays[name]))
 
     def _state(self) -> dict[str, Any]:
-        parts = {"policy": self._policy.state, "process": self._process.state}
+        parts = {"policy": self._policy.state, "health": self._health.state}
+        parts |= {"process": self._process.state, "sensor": self._sensor.state}
         own = {"next": self._next, "age": self._age, "window": self._window, "memory": self._memory}
         return own | {f"{part}.{name}": array for part, state in parts.items() for name, array in state.items()}
 
     def _restart(self, row: int) -> list[Alarm]:
         """After a gap nothing is known: alarms close where the gap began, and the partition warms up again."""
         self._age[row] = 0
-        self._memory[row] = 0
-        self._policy.reset(row)
-        return self._process.close(row, int(self._next[row]))
+        self._memory[row] = self._pipeline.scorer.start[row]
+        self._policy.restart(row)
+        self._health.restart(row)
+        return self._process.close(row, int(self._next[row])) + self._sensor.close(row, int(self._next[row]))
 
     def _detect(self, ticks: Ticks) -> Detection:
         rows, length = ticks.partitions, ticks.values.shape[1]
         warm = self._age[rows, None] + np.arange(length) >= self._warm_up
         self._age[rows] += length
+        days = (ticks.start[:, None] + self._period * np.arange(length)) / DAY
+        values, failed, instruments = self._health.step(ticks)
 
         index, pipeline = self._select(rows)
-        values = torch.tensor(ticks.values, device=self.device)
-        outcome = pipeline(values, torch.as_tensor(warm, device=self.device), self._window[index], self._memory[index])
+        inputs = (torch.as_tensor(array, device=self.device) for array in (values, days, warm))
+        outcome = pipeline(*inputs, self._window[index], self._memory[index])
         self._window[index], self._memory[index] = outcome.window, outcome.scores.memory
-        scored = warm & ~np.isnan(ticks.values).all(-1)
-        verdict = self._policy.step(rows, np.where(scored, outcome.scores.score.double().cpu().numpy(), np.nan))
+        scored = warm & ~np.isnan(values).all(-1)
+        process = self._policy.step(rows, np.where(scored, outcome.scores.score.double().cpu().numpy(), np.nan))
 
-        def explain(row: int, tick: int) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
-            expected = pipeline.scaler.restore(outcome.forecast[:, tick, None])[row, 0]
-            evidence = outcome.scores.evidence[row, tick].double()
-            return ticks.values[row, tick], expected.cpu().numpy(), evidence.cpu().numpy()
+        def expected(row: int, tick: int) -> NDArray[np.float64]:
+            forecast = pipeline.scaler.restore(outcome.forecast[:, tick, None])[row, 0]
+            return np.where(warm[row, tick], forecast.cpu().numpy(), np.nan)
 
-        return Detection(self._process.step(ticks, verdict, explain), verdict.score, verdict.active)
+        def evidence(row: int, tick: int) -> NDArray[np.float64]:
+            return np.where(np.isnan(values[row, tick]), 0, outcome.scores.evidence[row, tick].double().cpu().numpy())
+
+        alarms = self._process.step(ticks, process, expected, evidence)
+        alarms += self._sensor.step(ticks, instruments, expected, lambda row, tick: failed[row, tick].astype(float))
+        return Detection(alarms, process.score, process.active | instruments.active)
 
     def _select(self, rows: NDArray[np.int64]) -> tuple[slice | torch.Tensor, Pipeline]:
         """Neighbouring partitions share the weights in place; scattered ones need a copy."""

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from plantwatch.alarms.message import Alarm, Kind, State, Suspect
 from plantwatch.ingest.grid import Ticks
-from plantwatch.ingest.times import format_time
+from plantwatch.ingest.times import format_time, parse_time
 from plantwatch.partitioner.partitions import Partition
 
 SUSPECTS = 5
 
-# For a row and a tick of the call: each sensor's value, expected value and evidence.
-Explain = Callable[[int, int], tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]]
+# For a row and a tick of the call: a number for each sensor. It is asked only when there is a message to write.
+Lookup = Callable[[int, int], NDArray[np.float64]]
 
 
 class Verdict(NamedTuple):
@@ -37,7 +37,7 @@ class Episodes:
         self._suspects = np.zeros((len(partitions), SUSPECTS, 4))  # column, value, expected, share
         self.state = {"open": self._open, "started": self._started, "peak": self._peak, "suspects": self._suspects}
 
-    def step(self, ticks: Ticks, verdict: Verdict, explain: Explain) -> list[Alarm]:
+    def step(self, ticks: Ticks, verdict: Verdict, expected: Lookup, evidence: Lookup) -> list[Alarm]:
         alarms = []
         for index in np.flatnonzero(self._open[ticks.partitions] | verdict.active.any(1)).tolist():
             row, score, active = ticks.partitions[index], verdict.score[index], verdict.active[index]
@@ -47,7 +47,7 @@ class Episodes:
                 time = int(ticks.start[index]) + tick * self._period
                 self._peak[row], done = np.fmax.reduce(score[done:tick], initial=self._peak[row]), tick
                 if active[tick]:
-                    self._rank(row, *explain(index, tick))
+                    self._rank(row, ticks.values[index, tick], expected(index, tick), evidence(index, tick))
                     alarms.append(self._raise(row, time, score[tick]))
                 else:
                     alarms += self.close(row, time)
@@ -94,6 +94,10 @@ class Episodes:
             ),
             bundle=self._bundle,
         )
+
+
+def alarm_order(alarm: Alarm) -> tuple[int, str]:
+    return parse_time(alarm.time), alarm.id
 
 
 def _finite(number: float) -> float | None:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from plantwatch.detector.fused_scorer import FusedScorer
+from plantwatch.detector.paper_scorers import EgadScorer, MladScorer
 from plantwatch.detector.scaler import Scaler
-from plantwatch.detector.scorer import Scorer, Scores
+from plantwatch.detector.scorer import Observed, Scorer, Scores
 from plantwatch.detector.settings import TrainSettings
 from plantwatch.model.forecaster import Forecaster
 from plantwatch.model.stacked import Stacked
@@ -23,13 +25,14 @@ class Pipeline(Stacked):
         super().__init__()
         self.scaler = Scaler(clusters >= 0)
         self.forecaster = Forecaster(settings, clusters)
-        self.scorer = Scorer(*clusters.shape)
+        paper = MladScorer if settings.model == "mlad" else EgadScorer
+        self.scorer: Scorer = (paper if settings.scorer == "paper" else FusedScorer)(*clusters.shape)
 
-    def forward(self, values: Tensor, warm: Tensor, window: Tensor, memory: Tensor) -> Outcome:
-        """`values` is [partition, tick, sensor], and `warm` [partition, tick] says where the window is full."""
+    def forward(self, values: Tensor, days: Tensor, warm: Tensor, window: Tensor, memory: Tensor) -> Outcome:
+        """`values` is [partition, tick, sensor], and a tick is `warm` once its window is full."""
         levels = self.scaler(values)
         filled = self.scaler.fill(levels)
         sequence = torch.cat([window, filled.mT], -1)
         forecast = self.forecaster(sequence[:, None, :, :-1])[:, 0].mT
         errors = (levels - forecast).where(warm[..., None], torch.nan)
-        return Outcome(self.scorer(filled, errors, memory), forecast, sequence[..., values.shape[1] :])
+        return Outcome(self.scorer(Observed(filled, errors, days), memory), forecast, sequence[..., values.shape[1] :])

@@ -20,9 +20,9 @@ class Scaler(Stacked):
 
     def fit(self, values: Tensor) -> None:
         low, high = quantiles(values, 0, 1)
-        self.centre = values.nanmean(1, keepdim=True).nan_to_num()
-        self.range = torch.where(high > low, high - low, 1)
-        self.precision = torch.linalg.inv(covariance(self(values), floor=0.01)).float()
+        self.centre.copy_(values.nanmean(1, keepdim=True).nan_to_num())
+        self.range.copy_(torch.where(high > low, high - low, 1))
+        self.precision.copy_(torch.linalg.inv(covariance(self(values), floor=0.01)).float())
 
     def forward(self, values: Tensor) -> Tensor:
         """[partition, tick, sensor] in float64 to levels in float32. Missing values stay NaN."""

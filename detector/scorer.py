@@ -1,33 +1,45 @@
-"""Forecast errors to a score for the partition, and the evidence against each sensor."""
+"""The contract of a scorer: forecast errors to a score for the partition, and evidence against each sensor."""
 
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from plantwatch.detector.statistics import covariance, smooth, whitener
 from plantwatch.model.stacked import Stacked
+
+CHUNK = 128  # ticks
+
+
+class Observed(NamedTuple):
+    levels: Tensor  # [partition, tick, sensor], with missing ones filled in
+    errors: Tensor  # [partition, tick, sensor]; NaN where a value is missing, and in warm-up
+    days: Tensor  # [partition, tick], the time in days since the epoch
 
 
 class Scores(NamedTuple):
     score: Tensor  # [partition, tick]
-    evidence: Tensor  # [partition, tick, sensor]
-    memory: Tensor  # [partition, -, sensor], to go on from; zeros at the start
+    evidence: Tensor  # [partition, tick, sensor], never negative
+    memory: Tensor  # [partition, -, sensor], to go on from
 
 
-class Scorer(Stacked):
-    memory = 1
-
-    def __init__(self, partitions: int, sensors: int) -> None:
+class Scorer(Stacked, ABC):
+    def __init__(self, partitions: int, sensors: int, memory: int) -> None:
         super().__init__()
-        self.whiten_error = nn.Buffer(torch.zeros(partitions, sensors, sensors))
-        self.whiten_level = nn.Buffer(torch.zeros(partitions, sensors, sensors))
+        self.start = nn.Buffer(torch.zeros(partitions, memory, sensors))  # the memory at first, and after a gap
 
-    def fit(self, levels: Tensor, errors: Tensor) -> None:
-        self.whiten_error = whitener(covariance(errors, floor=0.01))
-        self.whiten_level = whitener(covariance(levels, floor=0.01))
+    @abstractmethod
+    def fit(self, history: Observed) -> None:
+        """Learn what is usual."""
 
-    def forward(self, levels: Tensor, errors: Tensor, memory: Tensor) -> Scores:
-        squares = (errors.nan_to_num() @ self.whiten_error).square_() + (levels @ self.whiten_level).square_()
-        evidence = smooth(squares.where(~errors.isnan(), 0), memory, 5)
-        return Scores(evidence.sum(-1).sqrt(), evidence, evidence[:, -1:])
+    @abstractmethod
+    def forward(self, seen: Observed, memory: Tensor) -> Scores:
+        """Score consecutive ticks, each from itself and those before it."""
+
+    def replay(self, history: Observed) -> Tensor:
+        """The scores of a whole history, as [partition, tick]."""
+        memory, scores = self.start, []
+        for part in zip(*(tensor.split(CHUNK, 1) for tensor in history), strict=True):
+            score, _, memory = self(Observed(*part), memory)
+            scores.append(score)
+        return torch.cat(scores, 1)

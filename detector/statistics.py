@@ -13,11 +13,12 @@ def quantiles(x: Tensor, *shares: float) -> list[Tensor]:
     return [ordered.gather(1, (last * share).round().long()) for share in shares]
 
 
-def covariance(x: Tensor, floor: float) -> Tensor:
-    """[partition, sensor, sensor] about zero, in float64, with `floor` as the least spread in any direction."""
+def covariance(x: Tensor, floor: float, shrink: float = 0) -> Tensor:
+    """[partition, sensor, sensor] about zero, in float64: correlations shrunk, and no spread under `floor`."""
     counts = (~x.isnan()).sum(1, keepdim=True).clamp(min=1)
     scaled = x.nan_to_num().double() / counts.sqrt()
-    return scaled.mT @ scaled + floor**2 * torch.eye(x.shape[-1], dtype=torch.float64, device=x.device)
+    identity = torch.eye(x.shape[-1], dtype=torch.float64, device=x.device)
+    return scaled.mT @ scaled * (1 - shrink * (1 - identity)) + floor**2 * identity
 
 
 def whitener(matrix: Tensor) -> Tensor:

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from plantwatch.alarms.message import Alarm
 from plantwatch.detector.bundle import Bundle
 from plantwatch.detector.detector import Detector
+from plantwatch.detector.episodes import alarm_order
 from plantwatch.errors import InputError
 from plantwatch.ingest.history import History
 from plantwatch.ingest.table import history_ticks
-from plantwatch.ingest.times import format_time, parse_time
+from plantwatch.ingest.times import format_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ def run_backtest(
         reached(int(times.max()))
     if not rows:
         raise InputError("The history has no reading of the bundle's sensors: check it, and --from and --until.")
-    alarms.sort(key=lambda alarm: (parse_time(alarm.time), alarm.id))
+    alarms.sort(key=alarm_order)
     return Backtest(*_by_tick(*map(np.concatenate, zip(*rows, strict=True))), alarms)
 
 

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from plantwatch.model.egad import Egad
+from plantwatch.model.mlad import Mlad
 from plantwatch.model.network import Network
 from plantwatch.model.settings import ModelSettings
 from plantwatch.model.stacked import Dense, Stacked
 
-NETWORKS: dict[str, type[Network]] = {"egad": Egad}
+NETWORKS: dict[str, type[Network]] = {"egad": Egad, "mlad": Mlad}
 
 
 def lagged(x: Tensor, lags: int) -> Tensor:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from plantwatch.detector.pipeline import Pipeline
+from plantwatch.detector.scorer import Observed
 from plantwatch.detector.settings import TrainSettings
 from plantwatch.model.forecaster import Forecaster
 from plantwatch.training.descent import fit_network, held_out
@@ -15,23 +16,25 @@ CHUNK = 64  # ticks
 
 
 def fit_pipeline(
-    pipeline: Pipeline, values: Tensor, usable: Tensor, settings: TrainSettings, show: Callable[[float], None]
+    pipeline: Pipeline,
+    values: Tensor,
+    days: Tensor,
+    usable: Tensor,
+    settings: TrainSettings,
+    show: Callable[[float], None],
 ) -> tuple[Tensor, int]:
-    """Fit on `values` [partition, tick, sensor]. Returns the scores of the `usable` ticks, and the steps taken."""
+    """Fit on `values` [partition, tick, sensor]. Returns scores to calibrate on, and the steps taken."""
     scaler = pipeline.scaler
     scaler.fit(values)
     levels = scaler(values)
     filled = torch.cat([scaler.fill(part) for part in levels.split(16 * CHUNK, 1)], 1)
     errors, steps = _fit_forecaster(pipeline.forecaster, levels, filled.mT.contiguous(), usable, settings, show)
 
-    filled, errors = filled[:, usable], errors[:, usable]
-    pipeline.scorer.fit(filled, errors)
-    memory = filled.new_zeros(len(filled), pipeline.scorer.memory, filled.shape[-1])
-    scores = []
-    for part in zip(filled.split(CHUNK, 1), errors.split(CHUNK, 1), strict=True):
-        score, _, memory = pipeline.scorer(*part, memory)
-        scores.append(score)
-    return torch.cat(scores, 1), steps
+    # The papers calibrate on their validation data alone.
+    rows = usable[held_out(usable)] if settings.scorer == "paper" else usable
+    history = Observed(filled[:, rows], errors[:, rows], days[rows].expand(len(values), -1))
+    pipeline.scorer.fit(history)
+    return pipeline.scorer.replay(history), steps
 
 
 def _fit_forecaster(
@@ -50,7 +53,7 @@ def _fit_forecaster(
     if network is None:
         return errors, 0
 
-    spread = errors.square().nanmean(1, keepdim=True).sqrt().nan_to_num().clamp(min=1e-3)
+    spread = _spread(errors)
     steps = fit_network(network, sequence, (errors / spread).mT, usable, settings, show)
     learnt = torch.zeros_like(errors)
     with torch.no_grad():
@@ -63,4 +66,13 @@ def _fit_forecaster(
     offered = learnt[:, held].where(~errors[:, held].isnan(), 0)
     trust = ((offered * errors[:, held]).nansum(1) / offered.square().sum(1).clamp(min=1e-12)).clamp(0, 1)
     forecaster.gain.copy_(trust * spread[:, 0])
-    return errors - trust[:, None] * learnt, steps
+
+    # Where it trained it flatters itself, so those errors grow until it gains there what it gains on the others.
+    left, seen = errors - trust[:, None] * learnt, usable[~held_out(usable)]
+    unseen_share, seen_share = (_spread(left[:, rows]) / _spread(errors[:, rows]) for rows in (held, seen))
+    left[:, seen] *= (unseen_share / seen_share).clamp(min=1)
+    return left, steps
+
+
+def _spread(errors: Tensor) -> Tensor:
+    return errors.square().nanmean(1, keepdim=True).sqrt().nan_to_num().clamp(min=1e-3)

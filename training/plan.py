@@ -15,10 +15,11 @@ from plantwatch.ingest.table import Table, tabulate
 from plantwatch.ingest.times import format_duration, parse_duration
 from plantwatch.partitioner.partitions import Partition
 from plantwatch.partitioner.split import PartitionSettings, partition_sensors
+from plantwatch.training.outliers import find_absurd
 
 LEAST_TICKS = 100  # after the warm-up
 READING_SECONDS = 1e-6
-STEP_SECONDS = {"linear": 0, "egad": 1e-4}  # for each sensor
+STEP_SECONDS = {"linear": 0, "egad": 1.3e-4, "mlad": 2e-4}  # for each sensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Plan:
     usable: NDArray[np.int64]  # the rows of the table that have a full window before them
     empty: tuple[str, ...]  # sensors left out, as they have no value
     unassigned: tuple[str, ...]  # sensors left out, as the given partitions do not list them
+    absurd: Counter[str]  # values that were set aside as missing
 
     def gaps(self) -> int:
         return int((np.diff(self.table.times) > self.table.period).sum())
@@ -50,6 +52,10 @@ def plan_training(
 ) -> Plan:
     """`partitions` is either the partitions, or how to find them."""
     table = tabulate(history, parse_duration(settings.period) if settings.period else None)
+    absurd: Counter[str] = Counter()
+    for name, column in zip(table.sensors, table.values.T, strict=True):
+        if (found := find_absurd(column)).any():
+            column[found], absurd[name] = np.nan, int(found.sum())
     has_value = ~np.isnan(table.values).all(0)
     sensors = [name for name, kept in zip(table.sensors, has_value, strict=True) if kept]
     if not sensors:
@@ -68,7 +74,7 @@ def plan_training(
     if not kept:
         raise InputError("No sensor of the partitions has a value in the history: run `plantwatch partition` on it.")
     empty = tuple(sorted(listed.union(history.sensors) - known))
-    return Plan(table, tuple(kept), settings, usable, empty, tuple(sorted(known - listed)))
+    return Plan(table, tuple(kept), settings, usable, empty, tuple(sorted(known - listed)), absurd)
 
 
 def _usable_rows(table: Table, settings: TrainSettings) -> NDArray[np.int64]:

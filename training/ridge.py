@@ -8,46 +8,37 @@ from plantwatch.model.forecaster import lagged
 from plantwatch.model.stacked import Dense
 
 FOLDS = 5
-PENALTIES = (1e-2, 1e-1, 1.0, 10.0, 100.0)
-CHUNK = 4096
+# More than the best forecast would take: a tighter fit leans on near-duplicate sensors, and breaks with any of them.
+PENALTY = 3.0
+CHUNK = 4096  # ticks
 
 
 def fit_ridge(linear: Dense, sequence: Tensor, usable: Tensor, lags: int) -> Tensor:
     """Fit `linear` on the `usable` ticks of `sequence`, which is [partition, sensor, time].
 
     Returns forecasts as [partition, tick, sensor], each from a fit that did not see that fifth of the history, and
-    NaN at the other ticks. Each sensor gets the penalty that forecasts it best in that way.
+    NaN at the other ticks.
     """
-    partitions, sensors, length = sequence.shape
     rows = lagged(sequence, lags + 1)  # each is the inputs, then the target
-    inputs = 1 + lags * sensors
+    inputs = 1 + lags * sequence.shape[1]
     folds = usable.tensor_split(FOLDS)
 
     def design(ticks: Tensor) -> Tensor:
         return F.pad(rows[:, ticks - lags].double(), (1, 0), value=1)
 
-    grams = [sum((part := design(ticks)).mT @ part for ticks in fold.split(CHUNK)) for fold in folds]
-    stacked = torch.stack(grams)  # type: ignore[arg-type]
-    whole = stacked.sum(0, keepdim=True)
-    fits = torch.cat([whole - stacked, whole])
-    identity = torch.eye(inputs, dtype=torch.float64, device=sequence.device)
-    identity[0, 0] = 0  # the intercept is free
+    def gram(fold: Tensor) -> Tensor:
+        first, *others = fold.split(CHUNK)
+        return sum((part.mT @ part for part in map(design, others)), design(first).mT @ design(first))
 
-    best = torch.zeros_like(fits[..., :inputs, inputs:])
-    least = torch.full((partitions, 1, sensors), torch.inf, dtype=torch.float64, device=sequence.device)
-    for penalty in PENALTIES:
-        factor = torch.linalg.cholesky(fits[..., :inputs, :inputs] + penalty * identity)
-        weights = torch.cholesky_solve(fits[..., :inputs, inputs:], factor)
-        # The held-out squared error, less a constant, from the Gram matrices alone.
-        pull = stacked[..., :inputs, :inputs] @ weights[:-1] - 2 * stacked[..., :inputs, inputs:]
-        error = (weights[:-1] * pull).sum((0, 2))[:, None]
-        best, least = weights.where(error < least, best), least.minimum(error)
+    grams = torch.stack([gram(fold) for fold in folds])
+    whole = grams.sum(0, keepdim=True)
+    fits = torch.cat([whole - grams, whole])
+    fits.diagonal(0, -2, -1)[..., 1:inputs] += PENALTY  # the intercept is free
+    *unseen, weights = torch.linalg.solve(fits[..., :inputs, :inputs], fits[..., :inputs, inputs:])
 
-    linear.requires_grad_(False)
-    linear.bias.copy_(best[-1, :, :1])
-    linear.weight.copy_(best[-1, :, 1:])
-    forecasts = sequence.new_full((partitions, length, sensors), torch.nan)
-    for fold, weights in zip(folds, best, strict=False):
+    linear.load_state_dict({"bias": weights[:, :1], "weight": weights[:, 1:]})
+    forecasts = torch.full_like(sequence.mT, torch.nan)
+    for fold, weights in zip(folds, unseen, strict=True):
         for ticks in fold.split(CHUNK):
             forecasts[:, ticks] = (design(ticks)[..., :inputs] @ weights).float()
     return forecasts

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from plantwatch.detector.bundle import Arrays, Bundle, Manifest, Summary
 from plantwatch.detector.devices import resolve_device
 from plantwatch.detector.pipeline import Pipeline
+from plantwatch.detector.settings import DAY, TrainSettings
+from plantwatch.partitioner.umap_dbscan import cluster_sensors
+from plantwatch.training.calibration import calibrate, sensor_limits
 from plantwatch.training.fit import fit_pipeline
 from plantwatch.training.plan import Plan
 
@@ -25,6 +28,7 @@ def train_bundle(plan: Plan, show: Callable[[float], None] = lambda done: None) 
     height = max(1, min(STACK_SENSORS[device], STACK_READINGS // len(table.times)) // grid.width)
     stacks = [grid.partitions[top : top + height] for top in range(0, len(grid.partitions), height)]
     usable = torch.as_tensor(plan.usable, device=device)
+    days = torch.as_tensor(table.times / DAY, device=device)
 
     fitted: list[Arrays] = []
     scores, steps = [], 0
@@ -36,21 +40,24 @@ def train_bundle(plan: Plan, show: Callable[[float], None] = lambda done: None) 
         torch.manual_seed(settings.seed)
         for stack in stacks:
             values = _stack_values(plan, stack, grid.width)
-            pipeline = Pipeline(settings, torch.as_tensor(_clusters(values))).to(device)
+            pipeline = Pipeline(settings, torch.as_tensor(_clusters(values, settings))).to(device)
             score, taken = fit_pipeline(
                 pipeline,
                 torch.as_tensor(values, device=device),
+                days,
                 usable,
                 settings,
                 show_stack,
             )
-            fitted.append({name: tensor.cpu().numpy() for name, tensor in pipeline.state_dict().items()})
-            scores.append(score.cpu().numpy())
+            weights = {name: tensor.cpu().numpy() for name, tensor in pipeline.state_dict().items()}
+            fitted.append(weights | sensor_limits(values))
+            scores.append(score.double().cpu().numpy())
             steps = max(steps, taken)
 
     arrays = {name: np.ascontiguousarray(np.concatenate([part[name] for part in fitted])) for name in fitted[0]}
     arrays |= {"sensor_hold": grid.sensor_hold, "partition_hold": grid.partition_hold}
-    arrays["threshold"] = np.maximum(np.concatenate(scores).max(1).astype(np.float64) * 1.1, 1)
+    sizes = np.array([len(sensors) for sensors in grid.partitions])
+    arrays |= calibrate(np.concatenate(scores), sizes, settings, table.period)
     summary = Summary(int(table.times[0]), int(table.times[-1]), len(table.times), steps, plan.empty + plan.unassigned)
     return Bundle(Manifest(table.period, plan.partitions, settings, summary), arrays)
 
@@ -63,5 +70,10 @@ def _stack_values(plan: Plan, stack: Sequence[Sequence[str]], width: int) -> NDA
     return values
 
 
-def _clusters(values: NDArray[np.float64]) -> NDArray[np.int64]:
-    return np.where(np.isnan(values).all(1), -1, 0)
+def _clusters(values: NDArray[np.float64], settings: TrainSettings) -> NDArray[np.int64]:
+    """[partition, sensor]: -1 in the padding. Only MLAD tells clusters apart."""
+    clusters = np.where(np.isnan(values).all(1), -1, 0)
+    if settings.model == "mlad":
+        for row, present in enumerate(clusters >= 0):
+            clusters[row, present] = cluster_sensors(values[row][:, present], settings.seed)
+    return clusters
