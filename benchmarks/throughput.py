@@ -1,8 +1,9 @@
-"""The paper's system test, from Kafka to alarms: plantwatch and the literal job on one topic, in one run.
+"""The paper's system test, from Kafka to alarms: plantwatch and its peers on one topic, in one run.
 
-    python benchmarks/throughput.py [--sensors 1000] [--readings 30000000]
+    python benchmarks/throughput.py [--sensors 1000] [--model egad] [--peers literal_job,quix_streams,...]
 
-Start-up is left out of both rates. Run it on an otherwise idle machine.
+Start-up is left out of every rate. Run it on an otherwise idle machine. Quix Streams comes with the `benchmarks` extra.
+Each peer is a script that takes a bundle, brokers and two topics, and publishes its count of readings with the time.
 """
 
 import sys
@@ -11,6 +12,7 @@ import time
 from pathlib import Path
 
 import orjson
+import psutil
 import typer
 
 from plantwatch.broker.client import Kafka
@@ -29,7 +31,8 @@ from plantwatch.training.train import train_bundle
 
 TOPIC = "readings"
 HISTORY_TICKS = 1_500
-LITERAL_SECONDS = 60
+PEER_SECONDS = 30
+PEERS = "literal_job,quix_streams,consumer_loop,ceiling"
 
 
 def train(sensors, model, seed, folder):
@@ -48,31 +51,47 @@ def plantwatch_rate(folder, kafka, parallelism, readings, ticks):
     settings = RunSettings(topic=TOPIC, parallelism=parallelism)
     with local_job(folder / "bundle", kafka, settings, folder / "state", until_end=True) as job:
         for _ in job.follow():
-            if not began and job.counts.readings >= readings / 3:
-                began, read_before = min(status.time for status in job.shards.values()), job.counts.readings
-            if not ended and job.counts.ticks == ticks:
-                ended = max(status.time for status in job.shards.values())
+            if not began and job.board.counts.readings >= readings / 3:
+                began, read_before = min(status.time for status in job.board.shards.values()), job.board.counts.readings
+                cpu_before, _ = usage(job)
+            if not ended and job.board.counts.ticks == ticks:
+                ended = max(status.time for status in job.board.shards.values())
+                cpu, memory = usage(job)
     if not ended or ended == began:
-        sys.exit(f"No rate: {job.counts.ticks:,} of {ticks:,} ticks were scored, or --readings is too few.")
-    return (readings - read_before) / (ended - began) * 1000
+        sys.exit(f"No rate: {job.board.counts.ticks:,} of {ticks:,} ticks were scored, or --readings is too few.")
+    rate = (readings - read_before) / (ended - began) * 1000
+    stored = sum(file.stat().st_size for file in job.state.latest().iterdir())
+    print(
+        f"{'plantwatch':<14}{rate:>12,.0f} readings/s, {(cpu - cpu_before) / (readings - read_before) * 1e6:.2f} µs of "
+        f"CPU a reading, {memory / 1e9:.1f} GB resident, {stored / 1e6:.1f} MB of state",
+        flush=True,
+    )
+    return rate
 
 
-def literal_rate(folder, kafka):
-    """Over the last two thirds of a minute."""
-    kafka.create_topic("literal")
-    script, log, reports = Path(__file__).with_name("literal_job.py"), folder / "literal.log", []
-    with tethered([sys.executable, script, folder / "bundle", kafka.brokers, TOPIC, "literal"], log) as process:
-        for records in kafka.read("literal"):
+def peer_rate(peer, folder, kafka, readings):
+    """Over the last two thirds of what it reads in its time."""
+    kafka.create_topic(peer)
+    script, log, reports = Path(__file__).parent / "peers" / f"{peer}.py", folder / f"{peer}.log", []
+    with tethered([sys.executable, script, folder / "bundle", kafka.brokers, TOPIC, peer], log) as process:
+        for records in kafka.read(peer):
             reports += [message for record in records if "readings" in (message := orjson.loads(record.value))]
             if process.poll() is not None:
                 sys.exit(log.read_text())
-            if reports and time.time() > reports[0]["time"] + LITERAL_SECONDS:
+            if reports and (time.time() > reports[0]["time"] + PEER_SECONDS or reports[-1]["readings"] == readings):
                 break
     first, last = reports[len(reports) // 3], reports[-1]
     return (last["readings"] - first["readings"]) / (last["time"] - first["time"])
 
 
-def main(sensors: int = 1000, readings: int = 30_000_000, model: str = "egad", parallelism: int = 1, seed: int = 7):
+def main(
+    sensors: int = 1000,
+    readings: int = 30_000_000,
+    model: str = "egad",
+    peers: str = PEERS,
+    parallelism: int = 1,
+    seed: int = 7,
+):
     ticks = readings // sensors
     with tempfile.TemporaryDirectory() as scratch, local_broker(Path(scratch, "kafka")) as brokers:
         folder, kafka = Path(scratch), Kafka(brokers)
@@ -82,12 +101,17 @@ def main(sensors: int = 1000, readings: int = 30_000_000, model: str = "egad", p
         began = time.monotonic()
         sent = send_readings(kafka, TOPIC, live.readings(), live.plant.names, live.plant.locations)
         print(f"{sensors:,} sensors in {partitions} partitions, {model}, {sent:,} readings")
-        print(f"generator    {sent / (time.monotonic() - began):>12,.0f} readings/s", flush=True)
+        print(f"{'generator':<14}{sent / (time.monotonic() - began):>12,.0f} readings/s", flush=True)
         ours = plantwatch_rate(folder, kafka, parallelism, sent, ticks * partitions)
-        print(f"plantwatch   {ours:>12,.0f} readings/s", flush=True)
-        literal = literal_rate(folder, kafka)
-        print(f"literal job  {literal:>12,.0f} readings/s")
-        print(f"ratio        {ours / literal:>12.1f}")
+        for peer in filter(None, peers.split(",")):
+            rate = peer_rate(peer, folder, kafka, sent)
+            print(f"{peer:<14}{rate:>12,.0f} readings/s, plantwatch is {ours / rate:.1f} times that", flush=True)
+
+
+def usage(job):
+    """The CPU seconds and the resident bytes of the job's processes."""
+    family = psutil.Process(job.process.pid).children(recursive=True)
+    return sum(sum(member.cpu_times()[:2]) for member in family), sum(member.memory_info().rss for member in family)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """A Kafka cluster as the commands see it: client settings and topics."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -42,13 +42,14 @@ class Kafka:
         """Does nothing to a topic that exists. -1 leaves the count of Kafka partitions to the broker."""
         if not re.fullmatch(r"[\w.-]{1,249}", topic, re.ASCII):
             raise InputError(f"{topic!r} cannot name a topic: use letters, digits, dots, dashes and underscores.")
-        with (
-            self._explained(),
-            closing(KafkaAdminClient(**self.client_settings())) as admin,
-            suppress(TopicAlreadyExistsError),
-        ):
+        with self._admin() as admin, suppress(TopicAlreadyExistsError):
             if topic not in admin.list_topics():  # asking first needs no right to create topics
                 admin.create_topics({topic: {"num_partitions": partitions, "configs": configs}}, wait_for_metadata=True)
+
+    def delete_topics(self, topics: Iterable[str]) -> None:
+        with self._admin() as admin:
+            if existing := sorted(set(topics) & set(admin.list_topics())):
+                admin.delete_topics(existing)
 
     def holds_messages(self, topic: str) -> bool:
         with self._consumer() as consumer:
@@ -69,7 +70,7 @@ class Kafka:
     def topic_id(self, topic: str) -> str:
         """Differs for a topic of the same name that was made anew, or is in another cluster."""
         self.end_offsets(topic)  # for its error, if there is no such topic
-        with self._explained(), closing(KafkaAdminClient(**self.client_settings())) as admin:
+        with self._admin() as admin:
             return str(admin.describe_topics([topic])[0]["topic_id"])
 
     def read(self, topic: str, start: Offsets | None = None, until_end: bool = False) -> Iterator[list[Any]]:
@@ -87,6 +88,11 @@ class Kafka:
         if partitions := _partitions(consumer, topic):
             return partitions
         raise InputError(f"There is no topic {topic!r} at {self.brokers}: check its name, or create it.")
+
+    @contextmanager
+    def _admin(self) -> Iterator[KafkaAdminClient]:
+        with self._explained(), closing(KafkaAdminClient(**self.client_settings())) as admin:
+            yield admin
 
     @contextmanager
     def _consumer(self) -> Iterator[KafkaConsumer]:

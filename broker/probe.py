@@ -1,4 +1,4 @@
-"""Asks the broker whether a reader has anything left to read."""
+"""Asks the broker what a reader has left to read."""
 
 from contextlib import suppress
 
@@ -15,43 +15,41 @@ class TopicProbe:
     def __init__(self, kafka: Kafka, topic: str) -> None:
         self._kafka, self._topic = kafka, topic
         self._consumer: KafkaConsumer | None = None
-        self._asked: Offsets = {}
-        self._unread_at: Offsets = {}
-        self.ends: Offsets = {}  # as of the last answer
+        self._messages_at: Offsets = {}
+        self._none_between: dict[int, tuple[int, int]] = {}
 
-    def drained(self, offsets: Offsets) -> dict[int, bool] | None:
-        """For each Kafka partition, whether no message is at or after its offset. None if the broker is silent."""
+    def end_offsets(self) -> Offsets | None:
+        """None if the broker does not answer."""
         with suppress(KafkaError):
-            self._consumer = self._consumer or self._kafka.open_consumer(
-                metadata_max_age_ms=10_000,
-                reconnect_backoff_max_ms=1_000,
-                auto_offset_reset="earliest",
-                fetch_max_wait_ms=0,
-                max_partition_fetch_bytes=1,
-            )
-            partitions = [TopicPartition(self._topic, n) for n in self._consumer.partitions_for_topic(self._topic)]
-            ends = self._consumer.end_offsets(partitions, _TIMEOUT_MS)
-            self.ends = {partition.partition: end for partition, end in ends.items()}
-            return {
-                number: self._is_drained(self._consumer, number, offsets.get(number, 0), end)
-                for number, end in self.ends.items()
-            }
+            consumer = self._connect()
+            partitions = [TopicPartition(self._topic, number) for number in consumer.partitions_for_topic(self._topic)]
+            return {part.partition: end for part, end in consumer.end_offsets(partitions, _TIMEOUT_MS).items()} or None
         return None
+
+    def has_message(self, number: int, start: int, end: int) -> bool:
+        """Transaction markers, aborted and expired messages take offsets that no reader gets: only a fetch tells."""
+        if self._messages_at.get(number) != start and self._none_between.get(number) != (start, end):
+            with suppress(KafkaError):
+                consumer, partition = self._connect(), TopicPartition(self._topic, number)
+                consumer.assign([partition])
+                consumer.seek(partition, start)
+                if consumer.poll(_PEEK_MS, max_records=1):
+                    self._messages_at[number] = start
+                elif consumer.position(partition, _TIMEOUT_MS) >= end:
+                    self._none_between[number] = start, end
+                consumer.unsubscribe()
+        return self._none_between.get(number) != (start, end)
 
     def close(self) -> None:
         if self._consumer:
             self._consumer.close()
 
-    def _is_drained(self, consumer: KafkaConsumer, number: int, offset: int, end: int) -> bool:
-        stuck, self._asked[number] = self._asked.get(number) == offset, offset
-        if offset >= end or not stuck or self._unread_at.get(number) == offset:
-            return offset >= end
-        # Transaction markers, aborted and expired messages take offsets that no reader gets: only a fetch tells.
-        partition = TopicPartition(self._topic, number)
-        consumer.assign([partition])
-        consumer.seek(partition, offset)
-        if unread := consumer.poll(_PEEK_MS, max_records=1):
-            self._unread_at[number] = offset
-        drained = not unread and consumer.position(partition, _TIMEOUT_MS) >= end
-        consumer.unsubscribe()
-        return drained
+    def _connect(self) -> KafkaConsumer:
+        self._consumer = self._consumer or self._kafka.open_consumer(
+            metadata_max_age_ms=10_000,
+            reconnect_backoff_max_ms=1_000,
+            auto_offset_reset="earliest",
+            fetch_max_wait_ms=0,
+            max_partition_fetch_bytes=1,
+        )
+        return self._consumer

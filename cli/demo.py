@@ -72,7 +72,7 @@ def _stream(live: "Simulation", kafka: "Kafka", job: "LocalJob", ticks: int) -> 
     first, rest = np.split(np.concatenate(list(live.readings())), [SENSORS])
     send([first])
     following = job.follow()
-    while not job.counts.ticks:  # the first tick's score shows that Flink is up
+    while not job.board.counts.ticks:  # the first tick's score shows that Flink is up
         next(following)
 
     _announce(f"Streaming {LIVE_TICKS:,} more ticks with {FAULTS} faults, at {RATE:,} readings a second")
@@ -87,7 +87,7 @@ def _stream(live: "Simulation", kafka: "Kafka", job: "LocalJob", ticks: int) -> 
                     show_alarm(alarm)
             if sending.done():
                 sending.result()  # raises a failure to send
-            if job.counts.ticks == ticks and not records:
+            if job.board.counts.ticks == ticks and not records:
                 break
     return alarms, len(rest) / (time.monotonic() - began)
 

@@ -50,12 +50,12 @@ def run(
         shown, shown_at = None, time.monotonic() - _PROGRESS_SECONDS
         with suppress(KeyboardInterrupt):
             for _ in job.follow():
-                if job.shards and job.counts != shown and time.monotonic() > shown_at + _PROGRESS_SECONDS:
-                    shown, shown_at = job.counts, time.monotonic()
+                if job.board.shards and job.board.counts != shown and time.monotonic() > shown_at + _PROGRESS_SECONDS:
+                    shown, shown_at = job.board.counts, time.monotonic()
                     progress.print(_describe(shown))
         progress.print("Saving the state")
-    results.print(_describe(job.counts))
-    if job.counts.dead_letters:
+    results.print(_describe(job.board.counts))
+    if job.board.counts.dead_letters:
         results.print(f"The topic {settings.dead_letter_topic} has the dead letters, each with its reason.")
 
 

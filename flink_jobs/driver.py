@@ -23,6 +23,7 @@ from plantwatch.ingest.times import parse_duration
 def local_environment(settings: Mapping[str, object]) -> StreamExecutionEnvironment:
     # Left alone, PyFlink runs a local job's workers as threads of this process, under one GIL.
     os.environ["_python_worker_execution_mode"] = "process"  # noqa: SIM112
+    os.environ.setdefault("JVM_ARGS", "-XX:+UseParallelGC")
     _bind_to_loopback()
     configuration = Configuration()
     local = {

@@ -8,7 +8,8 @@ from pyflink.java_gateway import get_gateway
 from pyflink.table import DataTypes, Schema, StreamTableEnvironment, Table, TableDescriptor
 from pyflink.table.udf import udf
 
-from plantwatch.flink_jobs.job import MAX_PARALLELISM, Job
+from plantwatch.broker.client import Offsets
+from plantwatch.flink_jobs.job import MAX_PARALLELISM, Job, RunSettings
 from plantwatch.flink_jobs.operators import BYTES, Decoder, ShardOperator
 
 BATCH_MESSAGES = 30_000
@@ -54,7 +55,7 @@ def spread_keys(shards: int) -> list[int]:
     return [keys[group] for group in wanted]
 
 
-def source(job: Job) -> TableDescriptor:
+def source(brokers: str, settings: RunSettings, start: Offsets) -> TableDescriptor:
     schema = (
         Schema.new_builder()
         .column("payload", DataTypes.BYTES())
@@ -62,17 +63,17 @@ def source(job: Job) -> TableDescriptor:
         .column_by_metadata("kafka_offset", DataTypes.BIGINT(), "offset", True)
         .column_by_metadata("kafka_timestamp", DataTypes.TIMESTAMP_LTZ(3), "timestamp", True)
     )
-    offsets = ";".join(f"partition:{number},offset:{offset}" for number, offset in job.origin.offsets.items())
+    offsets = ";".join(f"partition:{number},offset:{offset}" for number, offset in start.items())
     return _kafka(
-        job,
+        brokers,
         schema,
         {
-            "topic": job.settings.topic,
+            "topic": settings.topic,
             "value.format": "raw",
             "scan.startup.mode": "specific-offsets",
             "scan.startup.specific-offsets": offsets,
             "scan.topic-partition-discovery.interval": "10 s",
-            "properties.group.id": f"plantwatch-{job.settings.alarm_topic}",  # only shows the lag to Kafka's tools
+            "properties.group.id": f"plantwatch-{settings.alarm_topic}",  # only shows the lag to Kafka's tools
             "properties.isolation.level": "read_committed",
             "properties.max.poll.records": "10000",
             "properties.max.partition.fetch.bytes": str(4 * 2**20),
@@ -83,7 +84,7 @@ def source(job: Job) -> TableDescriptor:
 
 def _decoded(tables: StreamTableEnvironment, job: Job, keys: list[int]) -> Table:
     """Rows of (key, block)."""
-    tables.create_temporary_table("messages", source(job))
+    tables.create_temporary_table("messages", source(job.brokers, job.settings, job.origin.offsets))
     decoder = udf(Decoder(job), result_type=DataTypes.ARRAY(DataTypes.BYTES()), func_type="pandas")
     tables.create_temporary_function("decode_batch", decoder)
     return tables.sql_query(f"""
@@ -110,12 +111,11 @@ def _sink(job: Job) -> TableDescriptor:
         .column("key", DataTypes.BYTES())
         .column("value", DataTypes.BYTES())
     )
-    settings = job.settings
     return _kafka(
-        job,
+        job.brokers,
         schema,
         {
-            "topic": f"{settings.alarm_topic};{settings.dead_letter_topic};{settings.status_topic}",
+            "topic": ";".join(job.settings.outputs),
             "key.format": "raw",
             "key.fields": "key",
             "value.format": "raw",
@@ -125,9 +125,9 @@ def _sink(job: Job) -> TableDescriptor:
     )
 
 
-def _kafka(job: Job, schema: Schema.Builder, options: dict[str, str]) -> TableDescriptor:
+def _kafka(brokers: str, schema: Schema.Builder, options: dict[str, str]) -> TableDescriptor:
     # Options, not SQL text, so that a topic's name stays a name.
     descriptor = TableDescriptor.for_connector("kafka").schema(schema.build())
-    for name, value in (options | {"properties.bootstrap.servers": job.brokers}).items():
+    for name, value in (options | {"properties.bootstrap.servers": brokers}).items():
         descriptor.option(name, value)
     return descriptor.build()

@@ -26,6 +26,10 @@ class RunSettings(Struct, frozen=True, forbid_unknown_fields=True):
     def status_topic(self) -> str:
         return f"{self.alarm_topic}.status"
 
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.alarm_topic, self.dead_letter_topic, self.status_topic
+
 
 class Origin(Struct, frozen=True):
     """What is fixed for the life of a job's state."""

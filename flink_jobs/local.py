@@ -7,58 +7,41 @@ import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
-from plantwatch.broker.client import Kafka, Offsets
+from plantwatch.broker.client import Kafka
 from plantwatch.broker.jars import find_java, jar_folder
 from plantwatch.broker.tether import tethered
 from plantwatch.detector.bundle import Bundle
 from plantwatch.detector.devices import resolve_device
 from plantwatch.errors import InputError, PlantwatchError
+from plantwatch.flink_jobs.board import StatusBoard
 from plantwatch.flink_jobs.job import Job, Origin, RunSettings
 from plantwatch.flink_jobs.origin import Start, plan_origin
-from plantwatch.flink_jobs.reports import Counts, Status
 from plantwatch.flink_jobs.state import StateFolder
 from plantwatch.ingest.times import parse_duration
 
 _STATUS_RETENTION_MS = 7 * 86_400_000
-_JAVA_OPTIONS = "-XX:+UseParallelGC"
 
 
-@dataclass
+@dataclass(frozen=True)
 class LocalJob:
     job: Job
     state: StateFolder
     resumed: bool
     process: subprocess.Popen[bytes]
-    status_offsets: Offsets
-    shards: dict[int, Status] = field(default_factory=dict)
-
-    @property
-    def counts(self) -> Counts:
-        by_shard = (msgspec.structs.astuple(status.counts) for status in self.shards.values())
-        return Counts(*map(sum, zip(*by_shard, strict=True)))
-
-    @property
-    def finished(self) -> bool:
-        if self.job.until == self.job.origin.offsets:  # with nothing to read, no shard ever starts
-            return True
-        return sum(status.finished for status in self.shards.values()) == self.job.origin.shards
+    board: StatusBoard
 
     def follow(self) -> Iterator[None]:
-        """Keeps `shards` current, yielding several times a second, until the job has reached its end."""
-        for records in Kafka(self.job.brokers).read(self.job.settings.status_topic, self.status_offsets):
-            for record in records:
-                status = msgspec.json.decode(record.value, type=Status)
-                if status.run == self.job.run:
-                    self.shards[status.shard] = status
+        """Keeps the board current, yielding several times a second, until the job has reached its end or fails."""
+        if self.job.until == self.job.origin.offsets:  # with nothing to read, no shard would ever start
+            return
+        for _ in self.board.follow():
             if self.process.poll() is not None:
                 raise _failure(self.state)
             yield
-            if self.finished:
+            if self.board.finished:
                 return
 
 
@@ -88,11 +71,11 @@ def local_job(
         kafka.create_topic(settings.alarm_topic)
         kafka.create_topic(settings.dead_letter_topic)
         kafka.create_topic(settings.status_topic, 1, **{"retention.ms": str(_STATUS_RETENTION_MS)})
-        status_offsets = kafka.end_offsets(settings.status_topic)
+        board = StatusBoard(kafka, settings.status_topic, job.run)
         state.write_job(job)
         state.prune()
         with _driver(state, lock) as process:
-            yield LocalJob(job, state, resumed, process, status_offsets)
+            yield LocalJob(job, state, resumed, process, board)
 
 
 def _check(settings: RunSettings) -> None:
@@ -103,7 +86,7 @@ def _check(settings: RunSettings) -> None:
     parse_duration(settings.checkpoint_interval)
     if settings.device == "cuda":
         resolve_device(settings.device)
-    if settings.topic in (settings.alarm_topic, settings.status_topic):
+    if settings.topic in settings.outputs:
         raise InputError(f"Alarms cannot go to {settings.topic!r}, which holds the readings: change --alarm-topic.")
 
 
@@ -120,7 +103,7 @@ def _stored_origin(state: StateFolder, bundle: Bundle, topic_id: str) -> Origin:
 def _driver(state: StateFolder, lock: int) -> Iterator[subprocess.Popen[bytes]]:
     log = state.logs / "driver.log"
     log.write_bytes(b"")
-    environment = {"JVM_ARGS": _JAVA_OPTIONS, **os.environ, "FLINK_LOG_DIR": str(state.logs)}
+    environment = {**os.environ, "FLINK_LOG_DIR": str(state.logs)}
     command = [sys.executable, "-P", "-m", "plantwatch.flink_jobs.driver", str(state.path)]
     with tethered(command, log, environment, keep_open=[lock]) as process:
         yield process

@@ -14,7 +14,7 @@ from pyflink.datastream import KeyedProcessFunction, RuntimeContext
 from pyflink.datastream.state import ListStateDescriptor, ValueStateDescriptor
 from pyflink.table.udf import FunctionContext, ScalarFunction
 
-from plantwatch.broker.client import Kafka
+from plantwatch.broker.client import Kafka, Offsets
 from plantwatch.broker.probe import TopicProbe
 from plantwatch.detector.bundle import Bundle
 from plantwatch.flink_jobs.blocks import Batch, Block, BlockMaker
@@ -52,6 +52,8 @@ class ShardOperator(KeyedProcessFunction):  # type: ignore[misc]
 
     def __init__(self, job: Job, keys: list[int]) -> None:
         self._job, self._keys = job, keys
+        self._asked_at = 0
+        self._ends: Offsets | None = None
 
     def open(self, runtime_context: RuntimeContext) -> None:
         # Here, so that only this operator's workers load torch.
@@ -77,7 +79,9 @@ class ShardOperator(KeyedProcessFunction):  # type: ignore[misc]
 
     def on_timer(self, timestamp: int, ctx: Any) -> Iterator[Row]:
         self._set_timer(ctx)
-        return _rows(self._runner(ctx).check())
+        if timestamp != self._asked_at:  # the subtask's shards share one answer
+            self._asked_at, self._ends = timestamp, self._probe.end_offsets()
+        return _rows(self._runner(ctx).check(self._ends))
 
     def _runner(self, ctx: Any) -> "ShardRunner":
         key = ctx.get_current_key()

@@ -12,7 +12,7 @@ from plantwatch.ingest.times import NEVER
 
 Start = Literal["earliest", "latest", "recent"] | int  # a number is a Kafka timestamp
 
-_SENSORS_IN_SHARD = 2_500  # smaller shards pay more for each call than they gain
+_SENSORS_IN_SHARD = 10_000  # smaller shards pay more for each call than they gain
 _TAIL_MESSAGES = 25
 
 
@@ -23,7 +23,7 @@ def plan_origin(bundle: Bundle, kafka: Kafka, settings: RunSettings, start: Star
         # Too few ticks to raise an alarm, and enough for the next to be scored.
         warm_up = (bundle.warm_up - 1) * bundle.grid.period
         offsets = kafka.offsets_at(topic, time.time_ns() // 1_000_000 - warm_up)
-        warm_from = _newest_time(bundle, kafka, topic) - warm_up
+        warm_from = newest_time(bundle, kafka, topic) - warm_up
     elif start == "latest":
         offsets = live_offsets
     else:
@@ -39,7 +39,7 @@ def _count_shards(bundle: Bundle, settings: RunSettings) -> int:
     return min(settings.shards or shards, len(bundle.grid.partitions))
 
 
-def _newest_time(bundle: Bundle, kafka: Kafka, topic: str) -> int:
+def newest_time(bundle: Bundle, kafka: Kafka, topic: str) -> int:
     """The time of the topic's last readings. A median for each Kafka partition, so that a stray one does not count."""
     beginnings, slots = kafka.offsets_at(topic, 0), bundle.grid.slots()
     tails = {number: max(end - _TAIL_MESSAGES, beginnings[number]) for number, end in kafka.end_offsets(topic).items()}

@@ -28,8 +28,10 @@ class Status(Struct, frozen=True):
 
     run: str
     shard: int
+    shards: int
     time: int  # epoch milliseconds
     device: str
     counts: Counts
+    scored_until: int  # the last tick that all its partitions have closed; negative before the first
     waiting: int  # readings whose ticks are still open
     finished: bool  # everything up to the job's end is scored

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from plantwatch.alarms.message import Alarm
+from plantwatch.broker.client import Offsets
 from plantwatch.broker.probe import TopicProbe
 from plantwatch.detector.bundle import Bundle
 from plantwatch.flink_jobs.blocks import Block
 from plantwatch.flink_jobs.job import Job, shard_partitions
+from plantwatch.flink_jobs.pace import Pace
 from plantwatch.flink_jobs.reports import Counts, DeadLetter, Status
 from plantwatch.flink_jobs.shard import Shard, Step
 from plantwatch.flink_jobs.watermark import Position, Watermark
@@ -17,8 +19,7 @@ from plantwatch.ingest.closing import Moment
 from plantwatch.ingest.readings import READING, Readings
 from plantwatch.ingest.times import FOREVER, NEVER, format_time, parse_duration
 
-_MANY_WAITING = 200_000
-_STATUS_MS, _IDLE_STATUS_MS = 500, 10_000
+_STATUS_MS, _IDLE_STATUS_MS = 400, 10_000
 
 
 class Message(NamedTuple):
@@ -58,7 +59,8 @@ class ShardRunner:
         self._shard.restore(snapshot, (msgspec.msgpack.decode(step, type=Step) for step in steps))
         self._stored_size = len(snapshot or b"") + sum(map(len, steps))
 
-        self._rest_until = 0
+        self._pace = Pace(self._shard.grid.sensor_hold.size, bundle.grid.sensor_hold.size)
+        self._checked_offsets: Offsets = {}
         self._end_arrival: int | None = None
         self._last_status: Status | None = None
 
@@ -68,31 +70,41 @@ class ShardRunner:
         self._counts.unknown += block.unknown
         return self._step(block.readings, Moment(self._watermark.value, self._lateness), block.dead_letters)
 
-    def check(self) -> list[Message]:
-        """Moves time on where the broker confirms that nothing is unread. A silent broker confirms nothing."""
+    def check(self, ends: Offsets | None) -> list[Message]:
+        """Moves time on where the broker's end offsets confirm that nothing is unread. Silence confirms nothing."""
         watermark, until = self._watermark, self._job.until
-        drained = self._probe.drained(watermark.offsets)
-        watermark.check(drained, _milliseconds(time.monotonic_ns()))
+        unread = self._unread(ends or {})
+        self._pace.unread = sum(unread.values())
+        watermark.check({number: not count for number, count in unread.items()}, _milliseconds(time.monotonic_ns()))
         idle_until = _milliseconds(time.time_ns()) - self._lateness if watermark.quiet >= self._lateness else NEVER
         moment, finished = Moment(watermark.value, self._lateness, idle_until), False
-        if until and drained and all(drained[part] or watermark.offsets[part] >= end for part, end in until.items()):
-            if self._probe.ends == until:
-                moment = Moment(FOREVER, self._lateness)
+        if until and ends and all(not unread[part] or watermark.offsets[part] >= end for part, end in until.items()):
             # A topic that goes on closes its own ticks, and forcing them would cut the newest short.
+            if ends == until:
+                moment = Moment(FOREVER, self._lateness)
             self._end_arrival = self._end_arrival or watermark.newest
             finished = moment.watermark > self._end_arrival + 2 * self._lateness
-            self._rest_until = 0
-        return self._step(b"", moment, []) + self._report(finished)
+        return self._step(b"", moment, [], finished) + self._report(finished)
 
-    def _step(self, readings: bytes, moment: Moment, dead_letters: list[DeadLetter]) -> list[Message]:
+    def _unread(self, ends: Offsets) -> dict[int, int]:
+        before, self._checked_offsets = self._checked_offsets, self._watermark.offsets
+        unread = {}
+        for number, end in ends.items():
+            offset = self._checked_offsets.get(number, 0)
+            stuck = offset < end and offset == before.get(number)
+            unread[number] = 0 if stuck and not self._probe.has_message(number, offset, end) else max(end - offset, 0)
+        return unread
+
+    def _step(
+        self, readings: bytes, moment: Moment, dead_letters: list[DeadLetter], last: bool = False
+    ) -> list[Message]:
         closer, settings = self._shard.closer, self._job.settings
-        judging = time.monotonic_ns() >= self._rest_until and (readings or closer.waiting)
-        step = Step(readings, moment if judging else None)
         before = closer.waiting
+        judging = last or self._pace.is_due(before + len(readings) // READING.itemsize)
+        step = Step(readings, moment if judging else None)
         outcome = self._shard.step(step)
-        if judging and closer.waiting > _MANY_WAITING:
-            # Judging looks at all that waits. Resting in proportion keeps the total linear, and changes no result.
-            self._rest_until = time.monotonic_ns() + 300 * closer.waiting
+        if judging:
+            self._pace.judged(closer.waiting)
 
         dead_letters = dead_letters + self._too_early(outcome.too_early)
         self._counts.ticks += outcome.ticks
@@ -135,8 +147,17 @@ class ShardRunner:
             interval = _IDLE_STATUS_MS if last.counts == counts else _STATUS_MS
             if now < last.time + interval:
                 return []
-        shard = self._shard
-        status = Status(self._job.run, self._number, now, shard.detector.device, counts, shard.closer.waiting, finished)
+        status = Status(
+            run=self._job.run,
+            shard=self._number,
+            shards=self._job.origin.shards,
+            time=now,
+            device=self._shard.detector.device,
+            counts=counts,
+            scored_until=max(int(self._shard.table.last_tick.min()), -1),
+            waiting=self._shard.closer.waiting,
+            finished=finished,
+        )
         self._last_status = status
         return [Message(self._job.settings.status_topic, str(self._number), status)]
 

@@ -52,9 +52,9 @@ class Watermark:
             self.positions[number] = Position(new.offset, max(old.arrival, new.arrival), max(old.newest, new.newest))
         self.quiet, self._confirmed_at = 0, None
 
-    def check(self, drained: Mapping[int, bool] | None, now: int) -> None:
-        """Takes the broker's word on which Kafka partitions have nothing unread, or None if it gave none."""
-        for number, is_drained in (drained or {}).items():
+    def check(self, drained: Mapping[int, bool], now: int) -> None:
+        """Takes the broker's word on which Kafka partitions have nothing unread: empty if it gave none."""
+        for number, is_drained in drained.items():
             position = self.positions.setdefault(number, Position(0))
             if is_drained:
                 # One check behind, for messages that their producer has stamped but not yet sent.

@@ -34,6 +34,6 @@ def test_it_runs_on_while_the_topic_is_idle_and_not_through_an_outage():
     watermark.check(idle, 0)
     watermark.check(idle, 3000)
     assert watermark.value == 8000
-    watermark.check(None, 4000)
+    watermark.check({}, 4000)
     watermark.check(idle, 64_000)
     assert watermark.value == 5000

@@ -2,8 +2,6 @@
 
 It runs the same detector as plantwatch. To its advantage, it keeps nothing in Flink's state, takes no checkpoints, and
 copes with no late, missing or broken message.
-
-    python literal_job.py BUNDLE BROKERS TOPIC OUTPUT_TOPIC
 """
 
 import sys

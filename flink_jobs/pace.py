@@ -1,0 +1,27 @@
+"""How often a shard looks for ticks to close. It trades latency for throughput, and changes no result."""
+
+import time
+
+_BEHIND_TICKS, _BEHIND_MESSAGES = 3, 200_000
+_BACKLOG_TICKS = 64
+_MANY_WAITING = 200_000
+_REST_NANOSECONDS = 300  # for each waiting reading: several times what it costs to look at it
+
+
+class Pace:
+    def __init__(self, shard_sensors: int, plant_sensors: int) -> None:
+        self.unread = 0  # messages, at the broker's last word
+        self._behind = max(_BEHIND_TICKS * plant_sensors, _BEHIND_MESSAGES)
+        self._backlog_readings = _BACKLOG_TICKS * shard_sensors
+        self._left_waiting = self._rest_until = 0
+
+    def is_due(self, waiting: int) -> bool:
+        """At once while the job keeps up. In a backlog ticks gather, since many in one call are cheaper to score."""
+        enough = self._left_waiting + self._backlog_readings if self.unread > self._behind else 1
+        return waiting >= enough and time.monotonic_ns() >= self._rest_until
+
+    def judged(self, left_waiting: int) -> None:
+        # Each look goes over all that waits, so without a rest a long wait would cost its square.
+        self._left_waiting = left_waiting
+        if left_waiting > _MANY_WAITING:
+            self._rest_until = time.monotonic_ns() + _REST_NANOSECONDS * left_waiting

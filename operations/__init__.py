@@ -1,0 +1,1 @@
+"""Tools for a job that is running: the load test."""
