@@ -11,7 +11,7 @@ from rich.console import Console
 from plantwatch.errors import InputError
 
 Settings = TypeVar("Settings")
-SECTIONS = ("partition", "train", "run")
+SECTIONS = ("messages", "partition", "train", "run")
 
 HistoryPath = Annotated[Path, typer.Argument(metavar="HISTORY", help="A CSV or Parquet file, wide or long.")]
 BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A folder written by `plantwatch train`.")]
