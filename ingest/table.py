@@ -41,7 +41,7 @@ class Table:
 def tabulate(history: History, period: int | None = None) -> Table:
     """All sensors side by side. The period is inferred unless it is given."""
     period = period or infer_period(history)
-    times = np.unique(tick_of(history.times, period))
+    times = np.unique(np.concatenate([np.unique(tick_of(times, period)) for times in history.row_times()]))
     reported = np.full((len(history.sensors), len(times)), np.nan)
     for readings in history.readings():
         reported[readings["sensor"], times.searchsorted(readings["time"])] = readings["value"]

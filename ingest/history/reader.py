@@ -1,0 +1,189 @@
+"""A history: the readings of any number of files, in time order. docs/histories.md lists what they may look like."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from plantwatch.errors import InputError
+from plantwatch.ingest.history.census import Census, counted
+from plantwatch.ingest.history.exports import blaming, open_sheets
+from plantwatch.ingest.history.layout import find_layout
+from plantwatch.ingest.history.rows import SheetRows
+from plantwatch.ingest.history.settings import HistorySettings
+from plantwatch.ingest.history.sheets import Sheet, frame_sheet
+from plantwatch.ingest.history.spool import Block, Spool
+from plantwatch.ingest.history.stamps import Clock
+from plantwatch.ingest.readings import Readings, make_readings
+from plantwatch.ingest.times import FOREVER, NEVER, format_time
+
+Cells = tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.float64]]  # sensor, time and value of each reading
+
+
+class Labels(NamedTuple):
+    times: NDArray[np.int64]
+    anomalous: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    sensors: tuple[str, ...]
+    locations: dict[str, str]
+    span: tuple[int, int]  # the first and the last row's time
+    notes: tuple[str, ...]  # what was understood and what was left out, a line each
+    _spool: Spool
+    _numbers: list[int]  # [sensor], as the spool knows it
+    _labelled: bool
+    _label_error: str | None
+
+    @property
+    def labels(self) -> Labels | None:
+        """One for each row."""
+        if self._label_error:
+            raise InputError(self._label_error)
+        if not self._labelled:
+            return None
+        parts = [(part.times.copy(), part.anomalous.copy()) for part in self._parts()]
+        times, anomalous = map(np.concatenate, zip(*parts, strict=True))
+        order = times.argsort(kind="stable")
+        return Labels(times[order], anomalous[order])
+
+    def between(self, start: int | None, end: int | None) -> "History":
+        """The rows from `start` up to, but without, `end`."""
+        first, last = self.span
+        span = _span(self._spool, max(first, start or NEVER), min(last + 1, FOREVER if end is None else end))
+        if span is None:
+            raise InputError(
+                f"No reading is in the chosen span: the history runs from {format_time(first)} to {format_time(last)}."
+            )
+        return replace(self, span=span)
+
+    def readings(self, slots: Mapping[str, int] | None = None) -> Iterator[Readings]:
+        """Chunks in time order. `sensor` indexes `sensors`, or is from `slots`, which leaves the other sensors out."""
+        slot = np.full(max(self._numbers) + 2, -1, np.int32)  # the last stands for all higher numbers
+        slot[self._numbers] = range(len(self.sensors)) if slots is None else [slots.get(n, -1) for n in self.sensors]
+        for window in self._spool.windows(self.span[0], self.span[1] + 1):
+            if len((cells := _merge(window, slot))[0]):
+                yield make_readings(*cells)
+
+    def row_times(self) -> Iterator[NDArray[np.int64]]:
+        """In sorted pieces, which may overlap."""
+        return (part.times for part in self._parts())
+
+    def _parts(self) -> Iterator[Block]:
+        return self._spool.parts(self.span[0], self.span[1] + 1)
+
+
+def read_history(path: Path, settings: HistorySettings | None = None) -> History:
+    """From a file, a folder or a pattern."""
+    settings, census = settings or HistorySettings(), Census()
+    return _read(open_sheets(path, settings.encoding, census.remark), settings, census)
+
+
+def from_frame(frame: pl.DataFrame, settings: HistorySettings | None = None) -> History:
+    return _read([frame_sheet("", frame)], settings or HistorySettings(), Census())
+
+
+def _read(sheets: list[Sheet], settings: HistorySettings, census: Census) -> History:
+    layouts = []
+    for sheet in sheets:
+        with blaming(sheet.name):
+            layouts.append((sheet, find_layout(sheet, settings)))
+    clock = Clock(settings, lambda: (layout.stamps(cells) for sheet, layout in layouts for cells in sheet.batches()))
+    spool, label_error = Spool(), None
+    for sheet, layout in layouts:
+        with blaming(sheet.name):
+            rows = SheetRows(sheet, layout, clock, census)
+            for block in rows.blocks():
+                spool.add(block)
+        label_error = label_error or rows.label_error
+
+    numbers = {name: number for name, number in census.numbers.items() if number in census.valued}
+    with blaming(sheets[0].name):
+        if not numbers or not (span := _span(spool, NEVER, FOREVER)):
+            raise InputError("there is no row with a time and a number: check the export, or give --value-column.")
+        _account_for_times(spool, clock, census)
+    if len(sheets) > 1:
+        census.remark(f"Merged {len(sheets):,} tables by time and sensor name")
+    if not settings.full_names and not any(layout.names for _, layout in layouts) and (folder := _folder(numbers)):
+        census.remark(f"Names are without their common {folder}, which --full-names keeps")
+        numbers = {name.removeprefix(folder): number for name, number in numbers.items()}
+    sensors = tuple(sorted(numbers))
+    locations = {name: place for name, place in census.locations.items() if name in numbers}
+    labelled = any(layout.label is not None for _, layout in layouts)
+    return History(
+        sensors,
+        locations,
+        span,
+        tuple(census.notes()),
+        spool,
+        [numbers[name] for name in sensors],
+        labelled,
+        label_error,
+    )
+
+
+def _span(spool: Spool, start: int, end: int) -> tuple[int, int] | None:
+    ends = [int(time) for part in spool.parts(start, end) for time in part.times[[0, -1]]]
+    return (min(ends), max(ends)) if ends else None
+
+
+def _folder(names: Mapping[str, int]) -> str:
+    """The path before each name's last slash, if it is the same for all."""
+    folders = {re.sub(r"[^/\\]+$", "", name) for name in names}
+    return folders.pop() if len(folders) == 1 < len(names) else ""
+
+
+def _merge(window: Iterator[Block], slot: NDArray[np.int32]) -> Cells:
+    pieces: list[Cells] = [(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0))]
+    for part in window:
+        sensors = slot.take(part.sensors, mode="clip")
+        kept = ~np.isnan(part.values) & (sensors >= 0)
+        pieces.append((np.broadcast_to(sensors, kept.shape)[kept], part.times.repeat(kept.sum(1)), part.values[kept]))
+    sensor, time, value = map(np.concatenate, zip(*pieces, strict=True))
+    if (time[1:] >= time[:-1]).all():
+        return sensor, time, value
+    order = time.argsort(kind="stable")
+    return sensor[order], time[order], value[order]
+
+
+def _account_for_times(spool: Spool, clock: Clock, census: Census) -> None:
+    if clock.day_first is not None:
+        census.remark(f"Dates have the {'day' if clock.day_first else 'month'} first")
+    zone = clock.settings.timezone
+    if clock.read_local_times:
+        census.remark(f"Times are in {zone}" if zone else "Times name no zone and are taken as UTC; see --timezone")
+    count, first = _count_conflicts(spool, len(census.numbers))
+    if not count:
+        return
+    moment = datetime.fromtimestamp(first / 1000, UTC)
+    clocks_may_go_back = moment.weekday() == 6 and moment.month in (4, 10, 11) and 1 <= moment.hour <= 3
+    if clock.read_local_times and not zone and clocks_may_go_back:
+        raise InputError(
+            f"{moment:%Y-%m-%d %H:%M:%S} comes twice with other values, as when the clocks go back: "
+            "give the plant's --timezone, such as Europe/Berlin, or UTC if they did not."
+        )
+    census.remark(
+        f"Not used, as the first of a sensor's values at one time counts: {counted(count, 'reading')}, "
+        f"first at {format_time(first)}"
+    )
+
+
+def _count_conflicts(spool: Spool, sensors: int) -> tuple[int, int]:
+    """How many readings give a sensor another value at the same time, and the first such time."""
+    count, first = 0, FOREVER
+    if spool.has_repeated_times:
+        for window in spool.windows(NEVER, FOREVER):
+            sensor, time, value = _merge(window, np.arange(sensors, dtype=np.int32))
+            keys = np.cumsum(np.diff(time, prepend=NEVER) > 0) * sensors + sensor
+            order = keys.argsort(kind="stable")
+            same = np.flatnonzero(np.diff(keys[order]) == 0)
+            conflicts = order[same[value[order[same]] != value[order[same + 1]]]]
+            count, first = count + len(conflicts), int(time[conflicts].min(initial=first))
+    return count, first
