@@ -1,0 +1,140 @@
+"""A batch of parsed messages, read a whole column at a time."""
+
+from collections.abc import Callable, Iterable
+from itertools import chain
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from msgspec import UNSET
+from numpy.typing import NDArray
+
+from plantwatch.ingest.messages.cells import ABSENT, Cells, Column, is_scalar
+from plantwatch.ingest.messages.parsing import Node, attribute_for
+from plantwatch.ingest.messages.paths import Path, Step, level_of, parse_path, reaches
+
+Rows = NDArray[np.intp]
+
+# The native message's keys. Spelt out, they are read twice as fast as through attrgetter.
+_GETTERS: dict[str, Callable[[Cells], Cells]] = {
+    "timestamp": lambda nodes: [node.timestamp for node in nodes],
+    "name": lambda nodes: [node.name for node in nodes],
+    "value": lambda nodes: [node.value for node in nodes],
+}
+
+
+class Tree:
+    """For each path a list of cells, with UNSET where a message has nothing. Each list is made once, when asked for."""
+
+    def __init__(self, messages: Cells, named_fields: dict[Path, set[str]], kafka: Callable[[Step], Cells]) -> None:
+        self._named_fields, self._kafka = named_fields, kafka
+        self._cells: dict[Path, Cells] = {(): messages}
+        self._groups: dict[Path, Cells] = {}
+        self._sizes: dict[Path, Rows] = {}
+
+    def cells(self, path: Path) -> Cells:
+        if path not in self._cells:
+            self._cells[path] = self._follow(path)
+        return self._cells[path]
+
+    def keys(self, path: Path) -> Cells:
+        """The names of the fields that a path's last `*` stands for."""
+        return list(chain.from_iterable(self._group(path)))
+
+    def owners(self, level: Path, outer: Path) -> Rows:
+        """For each entry of a level, the entry of an outer level that holds it. The outermost, (), is the messages."""
+        if level == outer:
+            return np.arange(len(self.cells(level)))
+        if level not in self._sizes:
+            groups = self._group(level)
+            self._sizes[level] = np.fromiter(map(len, groups), np.intp, len(groups))
+        return self.owners(level_of(level[:-1]), outer).repeat(self._sizes[level])
+
+    def _follow(self, path: Path) -> Cells:
+        step = path[-1]
+        if step is Step.ITEMS:
+            return list(chain.from_iterable(self._group(path)))
+        if step is Step.FIELDS:
+            return list(chain.from_iterable(map(dict.values, self._group(path))))
+        if isinstance(step, Step):
+            return self._kafka(step)
+        parents = self.cells(path[:-1])
+        if all_unset(parents):
+            return parents
+        if path[:-1] in self._named_fields:
+            return [parent.pop(step, UNSET) if type(parent) is dict else UNSET for parent in parents]
+        attribute = attribute_for(step)
+        try:
+            return _GETTERS[step](parents) if step in _GETTERS else list(map(attrgetter(attribute), parents))
+        except AttributeError:
+            return [getattr(parent, attribute, UNSET) for parent in parents]
+
+    def _group(self, level: Path) -> Cells:
+        """The list or dict that each parent has at a `[]` or `*`."""
+        if level not in self._groups:
+            parents = self.cells(level[:-1])
+            if level[-1] is Step.FIELDS:
+                for key in self._named_fields[level[:-1]]:
+                    self.cells((*level[:-1], key))  # takes the field out
+                self._groups[level] = [parent if type(parent) is dict else {} for parent in parents]
+            else:
+                self._groups[level] = [
+                    parent if type(parent) is list else (parent,) if isinstance(parent, Node | dict) else ()
+                    for parent in parents
+                ]
+        return self._groups[level]
+
+
+class Entries:
+    """The entries of one level, each of which should be a reading."""
+
+    def __init__(self, tree: Tree, level: Path) -> None:
+        self._tree, self._level = tree, level
+        self.messages = tree.owners(level, ())
+
+    def column(self, texts: Iterable[str], read: Callable[[Cells], Column], keys: bool = False) -> Column:
+        """For each entry, what `read` makes of the first of the paths that it does not find ABSENT."""
+        column = np.full(len(self.messages), ABSENT)
+        rows = None  # all of them
+        for level, cells in self._sources(texts, keys):
+            if rows is not None:
+                column[rows] = read(self._take(level, cells, rows))
+            elif level == self._level:
+                column = read(cells)
+            else:
+                column = read(cells)[self._tree.owners(self._level, level)]
+            if not len(rows := np.flatnonzero(column == ABSENT)):
+                break
+        return column
+
+    def cells(self, texts: Iterable[str], rows: Rows, keys: bool = False) -> Cells:
+        """What some entries hold at the first of the paths that leads to a number, a boolean or text."""
+        found: Cells = [UNSET] * len(rows)
+        for level, cells in self._sources(texts, keys):
+            others = self._take(level, cells, rows)
+            found = [
+                cell if is_scalar(cell) or other is UNSET or isinstance(other, Node) else other
+                for cell, other in zip(found, others, strict=True)
+            ]
+        return found
+
+    def _sources(self, texts: Iterable[str], keys: bool) -> Iterable[tuple[Path, Cells]]:
+        for path in map(parse_path, texts):
+            if reaches(path, self._level):
+                cells = self._tree.keys(path) if keys and path[-1] is Step.FIELDS else self._tree.cells(path)
+                if not all_unset(cells):
+                    yield level_of(path), cells
+
+    def _take(self, level: Path, cells: Cells, rows: Rows) -> Cells:
+        return [cells[owner] for owner in self._tree.owners(self._level, level)[rows].tolist()]
+
+
+def named_fields(paths: list[Path]) -> dict[Path, set[str]]:
+    """For each object with a `*`, the keys that paths name in it."""
+    objects = {path[:index] for path in paths for index, step in enumerate(path) if step is Step.FIELDS}
+    steps = [(path[:index], step) for path in paths for index, step in enumerate(path) if isinstance(step, str)]
+    return {parent: {key for own, key in steps if own == parent} for parent in objects}
+
+
+def all_unset(cells: list[Any]) -> bool:
+    return not cells or (cells[0] is UNSET and cells.count(UNSET) == len(cells))
