@@ -16,3 +16,11 @@ def resolve_device(name: str) -> str:
     if name == "cuda":
         raise InputError("The device `cuda` was asked for, but PyTorch sees no GPU here: use --device cpu or auto.")
     return "cpu"
+
+
+def share_gpus(worker: int) -> None:
+    """Makes `cuda` mean this worker's own GPU, where the machine has several."""
+    import torch
+
+    if torch.cuda.device_count() > 1:
+        torch.cuda.set_device(worker % torch.cuda.device_count())
