@@ -6,12 +6,13 @@ from typing import Annotated
 import msgspec
 import typer
 
-from plantwatch.cli.options import BundlePath, Device, From, Until, results
+from plantwatch.cli.history import HistoryOptions, reads_history
+from plantwatch.cli.options import BundlePath, Device, results
 from plantwatch.cli.score import backtest
-from plantwatch.cli.train import read_span
 from plantwatch.errors import InputError
 
 
+@reads_history
 def evaluate(
     bundle: BundlePath,
     labelled: Annotated[Path, typer.Argument(metavar="LABELLED", help="A history with a `label` column.")],
@@ -19,23 +20,23 @@ def evaluate(
         Path | None, typer.Option(metavar="faults.jsonl", help="The faults, from `generate`, in place of labels.")
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print the figures as one JSON object.")] = False,
-    start: From = None,
-    until: Until = None,
     device: Device = None,
+    *,
+    options: HistoryOptions,
 ) -> None:
     """Measure a bundle's scores and alarms against known faults."""
     from plantwatch.detector.bundle import Bundle
     from plantwatch.evaluation.metrics import SKIPPED, labelled_spans, measure, read_truth
     from plantwatch.ingest.times import format_duration
 
-    trained, history = Bundle.load(bundle), read_span(labelled, start, until)
+    trained, history = Bundle.load(bundle), options.read(labelled)
     if truth:
         faults = read_truth(truth)
     elif labels := history.labels:
         faults = labelled_spans(labels)
     else:
-        raise InputError(f"{labelled} has no `label` column: add one, or give the faults with --truth.")
-    figures = measure(backtest(trained, history, device), faults)
+        raise InputError(f"{labelled} has no `label` column: name it with --label-column, or give --truth.")
+    figures = measure(backtest(trained, history, device).load(), faults)
     if json:
         results.print(msgspec.json.encode(figures).decode())
         return

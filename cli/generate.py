@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from plantwatch.cli.options import Topic, load_settings, results
-from plantwatch.cli.replay import Append, describe_span, time_bar
+from plantwatch.cli.progress import progress_bar
+from plantwatch.cli.replay import Append, describe_span
 from plantwatch.errors import InputError
 from plantwatch.ingest.times import parse_duration, parse_time
 
@@ -67,7 +68,7 @@ def generate(
     first, last = settings.first_tick, settings.end - settings.period
     span = f"{describe_span(settings.sensors, first, last)}, faults: {settings.faults}"
     if out:
-        with time_bar("Simulating", first, last) as advance:
+        with progress_bar("Simulating", first, last) as advance:
             write_history(simulation, out, long, advance)
         if truth:
             write_truth(simulation.faults, truth)
@@ -78,6 +79,6 @@ def generate(
         open_topic(kafka, topic, append)
         if truth:  # before the readings, so that it can be read beside a live stream
             write_truth(simulation.faults, truth)
-        with time_bar("Sending", first, last) as advance:
+        with progress_bar("Sending", first, last) as advance:
             sent = send_readings(kafka, topic, chunks, plant.names, plant.locations, advance)
         results.print(f"Sent {sent:,} readings to {topic}: {span}.")

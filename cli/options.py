@@ -1,31 +1,42 @@
 """What the commands share: common options, the settings file, and the consoles."""
 
+import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import typer
 from rich.console import Console
+from rich.text import Text
 
 from plantwatch.errors import InputError
 
 Settings = TypeVar("Settings")
-SECTIONS = ("messages", "partition", "train", "run")
+SECTIONS = ("history", "messages", "partition", "train", "run")
 
-HistoryPath = Annotated[Path, typer.Argument(metavar="HISTORY", help="A CSV or Parquet file, wide or long.")]
+HistoryPath = Annotated[
+    Path, typer.Argument(metavar="HISTORY", help="A CSV, Parquet or Excel file, a folder of them, or a pattern.")
+]
 BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A folder written by `plantwatch train`.")]
 Brokers = Annotated[str, typer.Option(metavar="HOST:PORT", help="Kafka's bootstrap servers, separated by commas.")]
 Topic = Annotated[str, typer.Option(help="The topic of readings.")]
 AlarmTopic = Annotated[str, typer.Option(help="The topic of alarms.")]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of settings. A flag wins over it.")]
 Device = Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="By default, a GPU where there is one.")]
-From = Annotated[str | None, typer.Option("--from", metavar="TIME", help="Leave out readings before this time.")]
-Until = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out readings from this time on.")]
 
-# Sensors' names are users' text, so neither console reads markup.
-results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-progress = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+class _PlainConsole(Console):
+    """Sensors' names are users' text, so neither markup nor a terminal's control characters take effect."""
+
+    def __init__(self, stderr: bool) -> None:
+        super().__init__(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text), **options)
+
+
+results, progress = _PlainConsole(stderr=False), _PlainConsole(stderr=True)
 
 
 def load_settings(kind: type[Settings], config: Path | None, section: str, **flags: object) -> Settings:

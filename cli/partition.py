@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
-from plantwatch.cli.options import Config, From, HistoryPath, Until, load_settings, progress, results
-from plantwatch.ingest.times import parse_duration, parse_time
+from plantwatch.cli.history import HistoryOptions, reads_history
+from plantwatch.cli.options import HistoryPath, load_settings, progress, results
+from plantwatch.ingest.times import parse_duration
 
 
+@reads_history
 def partition(
     history: HistoryPath,
     out: Annotated[Path, typer.Option(help="The JSON file to write, which you can edit.")],
@@ -17,19 +19,18 @@ def partition(
     max_size: Annotated[int | None, typer.Option(help="The most sensors in a partition.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same partitions.")] = None,
     period: Annotated[str | None, typer.Option(metavar="DURATION", help="Between ticks. By default, inferred.")] = None,
-    start: From = None,
-    until: Until = None,
-    config: Config = None,
+    *,
+    options: HistoryOptions,
 ) -> None:
     """Group sensors that move together, for `train --partitions`."""
-    from plantwatch.ingest.history import read_history
     from plantwatch.ingest.table import tabulate
     from plantwatch.partitioner.locations import read_locations
     from plantwatch.partitioner.partitions import write_partitions
     from plantwatch.partitioner.split import PartitionSettings, partition_sensors
 
-    settings = load_settings(PartitionSettings, config, "partition", method=method, max_size=max_size, seed=seed)
-    past = read_history(history).between(parse_time(start) if start else None, parse_time(until) if until else None)
+    flags = {"method": method, "max_size": max_size, "seed": seed}
+    settings = load_settings(PartitionSettings, options.config, "partition", **flags)
+    past = options.read(history)
     places = past.locations | (read_locations(locations, past.sensors) if locations else {})
     if places and (lost := [name for name in past.sensors if name not in places]):
         progress.print(f"No location for {len(lost):,} of {len(past.sensors):,} sensors, such as {lost[0]}.")

@@ -1,40 +1,39 @@
 """`plantwatch score`: what the live job would have said about a history."""
 
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plantwatch.cli.options import BundlePath, Device, From, HistoryPath, Until, progress, results
-from plantwatch.cli.train import name_some, progress_bar, read_span
+from plantwatch.cli.history import HistoryOptions, reads_history
+from plantwatch.cli.options import BundlePath, Device, HistoryPath, progress, results
+from plantwatch.cli.progress import progress_bar
 from plantwatch.errors import InputError
 
 if TYPE_CHECKING:
     from plantwatch.detector.bundle import Bundle
-    from plantwatch.evaluation.backtest import Backtest
+    from plantwatch.evaluation.backtest import SpooledBacktest
     from plantwatch.ingest.history import History
 
 SHOWN = 20
 
 
+@reads_history
 def score(
     bundle: BundlePath,
     history: HistoryPath,
     scores: Annotated[Path | None, typer.Option(metavar="scores.csv", help="Write each tick's score here.")] = None,
     alarms: Annotated[Path | None, typer.Option(metavar="alarms.jsonl", help="Write the alarms here.")] = None,
-    start: From = None,
-    until: Until = None,
     device: Device = None,
+    *,
+    options: HistoryOptions,
 ) -> None:
     """Backtest a bundle on a history."""
     from plantwatch.detector.bundle import Bundle
 
-    for path in filter(None, (scores, alarms)):
-        if not path.parent.is_dir():
-            raise InputError(f"{path} cannot be written, as {path.parent} is not a folder: create it first.")
-        if path.resolve() == history.resolve():
-            raise InputError(f"{path} is the history itself: choose another file to write.")
-    result = backtest(Bundle.load(bundle), read_span(history, start, until), device)
+    _check_outputs(history, scores, alarms)
+    result = backtest(Bundle.load(bundle), options.read(history), device)
     if scores:
         result.write_scores(scores)
     if alarms:
@@ -46,27 +45,41 @@ def score(
         results.print(f"{alarm.time}  {alarm.partition}  {alarm.kind}  {alarm.score:.1f}  {names}")
     if len(opened) > SHOWN:
         results.print(f"... and {len(opened) - SHOWN:,} more, which --alarms writes")
-    results.print(
-        f"Ticks: {len(result.times):,}. Alarms: {len(opened):,}. Time under alarm: {result.active.mean():.1%}."
-    )
+    ticks, active = map(sum, zip(*((len(piece.times), piece.active.sum()) for piece in result.pieces()), strict=True))
+    results.print(f"Ticks: {ticks:,}. Alarms: {len(opened):,}. Time under alarm: {active / ticks:.1%}.")
 
 
-def backtest(bundle: "Bundle", history: "History", device: str | None) -> "Backtest":
+def backtest(bundle: "Bundle", history: "History", device: str | None) -> "SpooledBacktest":
     """Run it, and say what the reader of its result should know."""
     import numpy as np
 
-    from plantwatch.evaluation.backtest import run_backtest
+    from plantwatch.evaluation.backtest import spool_backtest
+    from plantwatch.ingest.history.census import name_some
 
     first, last = history.span
-    with progress_bar("Scoring") as show:
-        result = run_backtest(bundle, history, device or "auto", lambda time: show((time - first) / (last - first + 1)))
-    known, given, training = set(bundle.grid.slots()), set(history.sensors), bundle.manifest.training
+    with progress_bar("Scoring", first, last) as advance:
+        result = spool_backtest(bundle, history, device or "auto", advance)
+    known, training = set(bundle.grid.slots()), bundle.manifest.training
+    given = set(history.named_like(known).sensors)
     if absent := sorted(known - given):
-        progress.print(f"warning: the history lacks these sensors, so they were masked: {name_some(absent)}")
+        progress.print(f"warning: the history lacks these sensors, so they were masked: {name_some(absent, SHOWN)}")
     if unknown := sorted(given - known):
-        progress.print(f"warning: the bundle lacks these sensors, so they were not scored: {name_some(unknown)}")
+        progress.print(f"warning: the bundle lacks these sensors, so they were not scored: {name_some(unknown, SHOWN)}")
     if first <= training.last and last >= training.first:
         progress.print("warning: the history overlaps the training span, where scores are lower than on new data")
-    if np.isnan(result.scores).all():
+    if all(np.isnan(piece.scores).all() for piece in result.pieces()):
         progress.print(f"warning: nothing was scored, as no run of ticks outlasts the warm-up of {bundle.warm_up}")
     return result
+
+
+def _check_outputs(history: Path, scores: Path | None, alarms: Path | None) -> None:
+    source = history.resolve()
+    for path in filter(None, (scores, alarms)):
+        if not path.parent.is_dir():
+            raise InputError(f"{path} cannot be written, as {path.parent} is not a folder: create it first.")
+        if path.resolve() == source:
+            raise InputError(f"{path} is the history itself: choose another file to write.")
+        if path.resolve().is_relative_to(source) or (not source.exists() and fnmatch(str(path.resolve()), str(source))):
+            raise InputError(f"{path} would be read as a part of the history {history}: write it elsewhere.")
+    if scores and alarms and scores.resolve() == alarms.resolve():
+        raise InputError("--scores and --alarms name the same file: give each its own.")

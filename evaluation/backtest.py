@@ -1,8 +1,9 @@
 """What the live job would have said about a history."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,54 +16,103 @@ from plantwatch.detector.detector import Detector
 from plantwatch.detector.episodes import alarm_order
 from plantwatch.errors import InputError
 from plantwatch.ingest.history import History
+from plantwatch.ingest.history.spool import Block, Spool
 from plantwatch.ingest.table import history_ticks
-from plantwatch.ingest.times import format_time
+from plantwatch.ingest.times import FOREVER, NEVER
+
+_BLOCK_SCORES = 100_000
+
+
+class Scores(NamedTuple):
+    times: NDArray[np.int64]  # [tick]
+    scores: NDArray[np.float64]  # [tick]: the highest of the partitions', and NaN in warm-up
+    active: NDArray[np.bool_]  # [tick]: any alarm is open
 
 
 @dataclass(frozen=True, eq=False)
 class Backtest:
-    times: NDArray[np.int64]  # [tick]
-    scores: NDArray[np.float64]  # [tick]: the highest of the partitions', and NaN in warm-up
-    active: NDArray[np.bool_]  # [tick]: any alarm is open
-    alarms: list[Alarm]  # in time order
+    """The fields of Scores for the whole history, and its alarms in time order."""
+
+    times: NDArray[np.int64]
+    scores: NDArray[np.float64]
+    active: NDArray[np.bool_]
+    alarms: list[Alarm]
+
+
+@dataclass(frozen=True, eq=False)
+class SpooledBacktest:
+    """A backtest whose scores wait in a temporary file.
+
+    They cannot be written as they come: a partition that was quiet has its held ticks scored only when it is back.
+    """
+
+    alarms: list[Alarm]
+    _spool: Spool
+
+    def pieces(self) -> Iterator[Scores]:
+        for window in self._spool.windows(NEVER, FOREVER):
+            if parts := [Scores(part.times, part.values[:, 0], part.anomalous) for part in window]:
+                yield _by_tick(parts)
+
+    def load(self) -> Backtest:
+        times, scores, active = map(np.concatenate, zip(*self.pieces(), strict=True))
+        return Backtest(times, scores, active, self.alarms)
 
     def write_scores(self, path: Path) -> None:
-        times = [format_time(time) for time in self.times.tolist()]
-        columns = {"time": times, "score": self.scores, "alarm": self.active.astype(np.int8)}
         with path.open("wb") as file:
-            pl.DataFrame(columns, nan_to_null=True).write_csv(file)
+            for number, (times, scores, active) in enumerate(self.pieces()):
+                columns = {"time": times.view("datetime64[ms]"), "score": scores, "alarm": active.astype(np.int8)}
+                frame = pl.DataFrame(columns, nan_to_null=True)
+                frame.write_csv(file, include_header=number == 0, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
 
     def write_alarms(self, path: Path) -> None:
-        path.write_bytes(msgspec.json.Encoder().encode_lines(self.alarms))
+        with path.open("wb") as file:
+            file.writelines(msgspec.json.encode(alarm) + b"\n" for alarm in self.alarms)
 
 
-def run_backtest(
+def run_backtest(bundle: Bundle, history: History, device: str = "auto") -> Backtest:
+    return spool_backtest(bundle, history, device).load()
+
+
+def spool_backtest(
     bundle: Bundle, history: History, device: str = "auto", reached: Callable[[int], None] = lambda time: None
-) -> Backtest:
+) -> SpooledBacktest:
     """`reached` is told the time up to which the history has been scored."""
-    if not bundle.grid.slots().keys() & set(history.sensors):
+    slots = bundle.grid.slots()
+    history = history.named_like(slots)
+    if slots.keys().isdisjoint(history.sensors):
         raise InputError(
             f"The history has none of the bundle's sensors, such as {bundle.grid.partitions[0][0]}: "
-            "use the bundle that was trained on this plant."
+            "compare their names with `plantwatch inspect HISTORY --bundle BUNDLE`."
         )
-    detector = Detector(bundle, device=device)
-    alarms, rows = [], []
+    detector, spool = Detector(bundle, device=device), Spool()
+    alarms: list[Alarm] = []
+    waiting: list[Scores] = []
+    count = 0
     for ticks in history_ticks(history, bundle.grid):
+        if count >= _BLOCK_SCORES:
+            spool.add(_block(waiting))
+            waiting, count = [], 0
         detection = detector.step(ticks)
         alarms += detection.alarms
         times = ticks.start[:, None] + bundle.grid.period * np.arange(ticks.values.shape[1])
-        rows.append(_by_tick(times.ravel(), detection.scores.ravel(), detection.active.ravel()))
+        waiting.append(Scores(times.ravel(), detection.scores.ravel(), detection.active.ravel()))
+        count += times.size
         reached(int(times.max()))
-    if not rows:
+    if not waiting:
         raise InputError("The history has no reading of the bundle's sensors: check it, and --from and --until.")
-    alarms.sort(key=alarm_order)
-    return Backtest(*_by_tick(*map(np.concatenate, zip(*rows, strict=True))), alarms)
+    spool.add(_block(waiting))
+    return SpooledBacktest(sorted(alarms, key=alarm_order), spool)
 
 
-def _by_tick(
-    times: NDArray[np.int64], scores: NDArray[np.float64], active: NDArray[np.bool_]
-) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.bool_]]:
+def _block(parts: list[Scores]) -> Block:
+    times, scores, active = _by_tick(parts)
+    return Block(times, np.zeros((1, 1), np.int32), scores[:, None], active)
+
+
+def _by_tick(parts: list[Scores]) -> Scores:
     """One row for each time, with the highest score and any alarm."""
+    times, scores, active = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(times, kind="stable")
     ticks, firsts = np.unique(times[order], return_index=True)
-    return ticks, np.fmax.reduceat(scores[order], firsts), np.logical_or.reduceat(active[order], firsts)
+    return Scores(ticks, np.fmax.reduceat(scores[order], firsts), np.logical_or.reduceat(active[order], firsts))

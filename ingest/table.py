@@ -1,81 +1,96 @@
 """A whole history as ticks, and what it teaches about time: the period, and how long values hold."""
 
-from collections.abc import Iterator, Sequence
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plantwatch.errors import InputError
+from plantwatch.ingest.columns import Values, each_column, stack_rows
 from plantwatch.ingest.grid import Grid, Ticks
 from plantwatch.ingest.history import History
-from plantwatch.ingest.readings import READING, tick_of
+from plantwatch.ingest.readings import READING, Readings, tick_of
 from plantwatch.ingest.ticks import WideTable
+
+Integers = NDArray[np.int64]
 
 _ROUND_PERIODS = np.outer([1, 1_000, 60_000], [1, 2, 3, 5, 10, 15, 20, 30, 60, 100, 120, 200, 250, 500, 1440]).ravel()
 _HOLD_FACTOR = 3  # "far longer than it ever stayed unchanged"
 _LEAST_HOLD = 10  # periods: a hiccup must not cost a new warm-up
 _OUTAGE_FACTOR = 10  # a silence this far beyond the 99th percentile was an outage, not a steady value
+_RUN_CELLS = 500_000  # that are made at once
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     period: int
     sensors: tuple[str, ...]
-    times: NDArray[np.int64]  # [tick]; a gap has no rows
-    values: NDArray[np.float64]  # [tick, sensor]; NaN where missing
-    sensor_hold: NDArray[np.int64]  # [sensor]
+    times: Integers  # [tick]; a gap has no rows
+    values: Values  # [tick, sensor]; NaN where missing. It may be larger than memory: take some columns at a time
+    sensor_hold: Integers  # [sensor]
+    readings: Integers  # [sensor]: how many had a value
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.sensors)}
+
+    def gaps(self) -> list[tuple[int, int]]:
+        """The ticks before and after each."""
+        before = np.flatnonzero(np.diff(self.times) > self.period)
+        return list(zip(self.times[before].tolist(), self.times[before + 1].tolist(), strict=True))
 
     def grid(self, partitions: Sequence[Sequence[str]]) -> Grid:
-        index = {name: column for column, name in enumerate(self.sensors)}
         sensor_hold = np.zeros((len(partitions), max(map(len, partitions))), np.int64)
         partition_hold = np.zeros(len(partitions), np.int64)
         for row, names in enumerate(partitions):
-            columns = [index[name] for name in names]
+            columns = [self.columns[name] for name in names]
             sensor_hold[row, : len(names)] = self.sensor_hold[columns]
-            partition_hold[row] = _learn_hold(self.times, self.values[:, columns], self.times[-1], self.period)
+            changed = _changes(self.values[:, columns]).any(axis=1)
+            partition_hold[row] = _learn_hold(self.times, changed, self.times[-1], self.period)
         return Grid(self.period, tuple(map(tuple, partitions)), sensor_hold, partition_hold)
 
 
 def tabulate(history: History, period: int | None = None) -> Table:
     """All sensors side by side. The period is inferred unless it is given."""
     period = period or infer_period(history)
-    times = np.unique(np.concatenate([np.unique(tick_of(times, period)) for times in history.row_times()]))
-    reported = np.full((len(history.sensors), len(times)), np.nan)
-    for readings in history.readings():
-        reported[readings["sensor"], times.searchsorted(readings["time"])] = readings["value"]
-    sensor_hold = np.array(
-        [_learn_hold(times[~np.isnan(row)], row[~np.isnan(row), None], times[-1], period) for row in reported]
-    )
-    plant_hold = _learn_hold(times, reported.T, times[-1], period)
-    del reported
-    runs = list(history_ticks(history, Grid(period, (history.sensors,), sensor_hold[None], np.array([plant_hold]))))
-    if not runs:
-        raise InputError("The history has no values: every sensor's column is blank.")
-    times = np.concatenate([run.start[0] + period * np.arange(run.values.shape[1]) for run in runs])
-    return Table(period, history.sensors, times, np.concatenate([run.values[0] for run in runs]), sensor_hold)
+    reported = np.unique(np.concatenate([np.unique(tick_of(times, period)) for times in history.row_times()]))
+    grid, counts = _learn_grid(history, reported, period)
+    times: list[Integers] = []
+
+    def runs() -> Iterator[Values]:
+        for run in history_ticks(history, grid):
+            times.append(run.start[0] + period * np.arange(run.values.shape[1]))
+            yield run.values[0]
+
+    most_ticks = 1 + np.minimum(np.diff(reported) // period, 1 + grid.partition_hold[0] // period).sum()
+    values = stack_rows(runs(), int(most_ticks), grid.width)
+    if not times:
+        raise InputError("The history has no values in the chosen span: check --from and --until.")
+    return Table(period, history.sensors, np.concatenate(times), values, grid.sensor_hold[0], counts)
 
 
 def history_ticks(history: History, grid: Grid) -> Iterator[Ticks]:
     """The ticks that the live job makes of the same readings when none of them is late."""
     table = WideTable(grid)
-    unfinished = np.empty(0, READING)
-    for chunk in history.readings(grid.slots()):
-        if len(chunk):
-            # The last tick may go on in the next chunk.
-            readings = np.concatenate([unfinished, chunk])
-            cut = readings["time"].searchsorted(tick_of(chunk["time"][-1], grid.period) - grid.period, "right")
-            yield from table.extend(readings[:cut])
-            unfinished = readings[cut:]
-    yield from table.extend(unfinished)
+    for readings in _whole_ticks(history, grid.period, grid.slots()):
+        yield from table.extend(readings)
 
 
 def infer_period(history: History) -> int:
     """The usual time between two readings of a sensor, rounded where the clocks jitter."""
-    readings = np.concatenate(list(islice(history.readings(), 8)))
-    readings = readings.take(readings["sensor"].argsort(kind="stable"))
-    steps = np.diff(readings["time"])[np.diff(readings["sensor"]) == 0]
+    some = history.sensors[:: max(len(history.sensors) // 1000, 1)]
+    chunks = []
+    for chunk in history.readings({name: slot for slot, name in enumerate(some)}):
+        chunks.append(chunk)
+        if sum(map(len, chunks)) >= _RUN_CELLS:
+            break
+    readings = np.concatenate([np.empty(0, READING), *chunks])
+    order = readings["sensor"].argsort(kind="stable")
+    steps = np.diff(readings["time"][order])[np.diff(readings["sensor"][order]) == 0]
     steps = steps[steps > 0]
     if not len(steps):
         raise InputError("No sensor has readings at two different times: give a longer history.")
@@ -86,12 +101,61 @@ def infer_period(history: History) -> int:
     return int(_ROUND_PERIODS[np.abs(np.log(_ROUND_PERIODS / np.median(steps))).argmin()])
 
 
-def _learn_hold(times: NDArray[np.int64], values: NDArray[np.float64], end: int, period: int) -> int:
-    """From the longest that all of `values` [tick, sensor] stayed unchanged. Gateways often report only changes."""
+def _whole_ticks(history: History, period: int, slots: Mapping[str, int]) -> Iterator[Readings]:
+    """Pieces that end with a tick, and are bounded both in readings and in the cells that their ticks will have."""
+    ticks = max(_RUN_CELLS // len(slots), min(128, 4 * _RUN_CELLS // len(slots)), 1)  # few ticks are slow to score
+    waiting = np.empty(0, READING)
+    for chunk in history.readings(slots):
+        waiting = np.concatenate([waiting, chunk], dtype=READING)
+        while True:
+            first, last = tick_of(waiting["time"][[0, -1]], period)
+            end = first + (ticks - 1) * period
+            if last == first or (last <= end and len(waiting) < 4 * _RUN_CELLS):
+                break
+            piece, waiting = np.split(waiting, [bisect_right(waiting["time"], min(end, last - period))])
+            yield piece
+    if len(waiting):
+        yield waiting
+
+
+def _learn_grid(history: History, times: Integers, period: int) -> tuple[Grid, Integers]:
+    """One partition of all sensors, and their counts of readings. `times` are the ticks with a row of the history."""
+    width = len(history.sensors)
+    counts = np.zeros(width, np.int64)
+
+    def runs() -> Iterator[Values]:
+        done = 0
+        for readings in _whole_ticks(history, period, {name: slot for slot, name in enumerate(history.sensors)}):
+            rows = times.searchsorted(readings["time"]) - done
+            run = np.full((rows[-1] + 1, width), np.nan)
+            run[rows, readings["sensor"]] = readings["value"]
+            counts[:] += np.bincount(readings["sensor"][~np.isnan(readings["value"])], minlength=width)
+            done += len(run)
+            yield run
+
+    reported = stack_rows(runs(), len(times), width)
+    end, times = int(times[-1]), times[: len(reported)]
+    holds, changed = [], np.zeros(len(times), np.bool_)
+    for column in each_column(reported):
+        known = ~np.isnan(column)
+        holds.append(_learn_hold(times[known], _changes(column[known]), end, period))
+        changed |= _changes(column)
+    plant_hold = _learn_hold(times, changed, end, period)
+    return Grid(period, (history.sensors,), np.array([holds]), np.array([plant_hold])), counts
+
+
+def _changes(values: Values) -> NDArray[np.bool_]:
+    changed = np.ones(values.shape, np.bool_)
+    changed[1:] = (values[1:] != values[:-1]) & ~np.isnan(values[1:])
+    return changed
+
+
+def _learn_hold(times: Integers, changed: NDArray[np.bool_], end: int, period: int) -> int:
+    """From the longest time without a change. Gateways often report only changes."""
     if not len(times):
         return _LEAST_HOLD * period
     silences = np.diff(times, append=end + period)
-    silences[silences > _OUTAGE_FACTOR * np.quantile(silences, 0.99, method="higher")] = period
-    changed = ((values[1:] != values[:-1]) & ~np.isnan(values[1:])).any(axis=1)
-    unchanged = np.add.reduceat(silences, np.flatnonzero(np.append(True, changed)))
+    usual = np.sort(silences)[math.ceil(0.99 * (len(silences) - 1))]
+    silences[silences > _OUTAGE_FACTOR * usual] = period
+    unchanged = np.add.reduceat(silences, np.flatnonzero(changed))
     return int(max(_HOLD_FACTOR * unchanged.max(), _LEAST_HOLD * period))

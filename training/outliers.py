@@ -15,7 +15,7 @@ def find_absurd(values: NDArray[np.float64]) -> NDArray[np.bool_]:
         return np.zeros(len(values), np.bool_)
     is_sentinel = np.isin(np.abs(np.trunc(values)), SENTINELS)
     plain = values[~is_sentinel & ~np.isnan(values)]
-    low, high = np.quantile(plain if len(plain) > len(known) / 2 else known, [RARE, 1 - RARE], method="nearest")
+    low, high = quantiles(plain if len(plain) > len(known) / 2 else known, RARE, 1 - RARE)
     width = high - low or max(abs(high), 1)
     beyond = np.maximum(low - values, values - high) / width
     absurd = is_sentinel & (beyond > 1)
@@ -23,3 +23,9 @@ def find_absurd(values: NDArray[np.float64]) -> NDArray[np.bool_]:
     if high > low and not ((beyond > NEAR) & (beyond <= FAR) & ~absurd).any():
         absurd |= beyond > FAR
     return np.asarray(absurd)
+
+
+def quantiles(values: NDArray[np.float64], *shares: float) -> list[float]:
+    """The nearest values, or NaN if there are none. For each of many sensors, np.quantile takes ten times as long."""
+    ordered = np.sort(values)
+    return [float(ordered[round(share * (len(values) - 1))]) if len(values) else np.nan for share in shares]

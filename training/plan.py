@@ -1,6 +1,5 @@
 """What is decided before training starts: the period, the sensors and their partitions."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,12 +9,13 @@ from numpy.typing import NDArray
 
 from plantwatch.detector.settings import TrainSettings
 from plantwatch.errors import InputError
+from plantwatch.ingest.columns import take_columns
 from plantwatch.ingest.history import History
 from plantwatch.ingest.table import Table, tabulate
 from plantwatch.ingest.times import format_duration, parse_duration
 from plantwatch.partitioner.partitions import Partition
 from plantwatch.partitioner.split import PartitionSettings, partition_sensors
-from plantwatch.training.outliers import find_absurd
+from plantwatch.training.survey import Survey, survey_table
 
 LEAST_TICKS = 100  # after the warm-up
 READING_SECONDS = 1e-6
@@ -30,15 +30,7 @@ class Plan:
     usable: NDArray[np.int64]  # the rows of the table that have a full window before them
     empty: tuple[str, ...]  # sensors left out, as they have no value
     unassigned: tuple[str, ...]  # sensors left out, as the given partitions do not list them
-    absurd: Counter[str]  # values that were set aside as missing
-
-    def gaps(self) -> int:
-        return int((np.diff(self.table.times) > self.table.period).sum())
-
-    def missing(self) -> Counter[str]:
-        """The ticks with no value, for each sensor that has some."""
-        counts = zip(self.table.sensors, np.isnan(self.table.values).sum(0).tolist(), strict=True)
-        return Counter({name: count for name, count in counts if 0 < count < len(self.table.times)})
+    survey: Survey
 
     def cpu_seconds(self) -> float:
         """A rough cost, for one core of a recent server."""
@@ -52,17 +44,15 @@ def plan_training(
 ) -> Plan:
     """`partitions` is either the partitions, or how to find them."""
     table = tabulate(history, parse_duration(settings.period) if settings.period else None)
-    absurd: Counter[str] = Counter()
-    for name, column in zip(table.sensors, table.values.T, strict=True):
-        if (found := find_absurd(column)).any():
-            column[found], absurd[name] = np.nan, int(found.sum())
-    has_value = ~np.isnan(table.values).all(0)
-    sensors = [name for name, kept in zip(table.sensors, has_value, strict=True) if kept]
+    survey = survey_table(table)
+    sensors = list(survey.profiles)
     if not sensors:
         raise InputError("The history holds no numeric reading: check its columns, and --from and --until.")
     usable = _usable_rows(table, settings)
     if partitions is None or isinstance(partitions, PartitionSettings):
-        values = table.values if has_value.all() else table.values[:, has_value]
+        values = table.values
+        if len(sensors) < len(table.sensors):
+            values = take_columns(values, np.array([table.columns[name] for name in sensors]))
         partitions = partition_sensors(sensors, values, history.locations, partitions or PartitionSettings())
 
     listed, known = {name for partition in partitions for name in partition.sensors}, set(sensors)
@@ -74,7 +64,7 @@ def plan_training(
     if not kept:
         raise InputError("No sensor of the partitions has a value in the history: run `plantwatch partition` on it.")
     empty = tuple(sorted(listed.union(history.sensors) - known))
-    return Plan(table, tuple(kept), settings, usable, empty, tuple(sorted(known - listed)), absurd)
+    return Plan(table, tuple(kept), settings, usable, empty, tuple(sorted(known - listed)), survey)
 
 
 def _usable_rows(table: Table, settings: TrainSettings) -> NDArray[np.int64]:

@@ -56,6 +56,7 @@ def train_bundle(plan: Plan, show: Callable[[float], None] = lambda done: None) 
 
     arrays = {name: np.ascontiguousarray(np.concatenate([part[name] for part in fitted])) for name in fitted[0]}
     arrays |= {"sensor_hold": grid.sensor_hold, "partition_hold": grid.partition_hold}
+    arrays |= {"profile": plan.survey.pack(grid.partitions)}
     sizes = np.array([len(sensors) for sensors in grid.partitions])
     arrays |= calibrate(np.concatenate(scores), sizes, settings, table.period)
     summary = Summary(int(table.times[0]), int(table.times[-1]), len(table.times), steps, plan.empty + plan.unassigned)
@@ -63,7 +64,7 @@ def train_bundle(plan: Plan, show: Callable[[float], None] = lambda done: None) 
 
 
 def _stack_values(plan: Plan, stack: Sequence[Sequence[str]], width: int) -> NDArray[np.float64]:
-    columns = {name: column for column, name in enumerate(plan.table.sensors)}
+    columns = plan.table.columns
     values = np.full((len(stack), len(plan.table.times), width), np.nan)
     for row, names in enumerate(stack):
         values[row, :, : len(names)] = plan.table.values[:, [columns[name] for name in names]]

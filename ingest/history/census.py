@@ -1,12 +1,12 @@
 """A history's sensors as they are met, and the account of what was understood and what was left out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-_SHOWN = 8
+_NO_NUMBER = "no number or known state"
 
 
 class Census:
@@ -32,9 +32,11 @@ class Census:
         left_out = {reason: list(columns) for reason, columns in self.left_out.items()}
         for sensor, name in enumerate(names):
             if sensor not in self.valued:
-                reason = "no number or known state" if sensor in self.faults else "no value"
+                reason = _NO_NUMBER if sensor in self.faults else "no value"
                 left_out.setdefault("bad quality only" if sensor in self.bad_quality else reason, []).append(name)
-        notes = [*self._remarks, *(f"Left out, as {reason}: {_some(each)}" for reason, each in left_out.items())]
+        notes = [*self._remarks, *(f"Left out, as {reason}: {name_some(each)}" for reason, each in left_out.items())]
+        if _NO_NUMBER in left_out:
+            notes.append("A site's own words for states are given as [history.states] in --config")
         for counts, texts, title in (
             (self.faults, self.fault_texts, "Missing, as not a number or known state"),
             (self.bad_quality, {}, "Missing, as of bad quality"),
@@ -43,7 +45,7 @@ class Census:
             if kept := [(sensor, count) for sensor, count in counts.most_common() if sensor in self.valued]:
                 examples = {sensor: f", such as {text[:40]!r}" for sensor, text in texts.items()}
                 each = [f"{names[sensor]} ({count:,}{examples.get(sensor, '')})" for sensor, count in kept]
-                notes.append(f"{title}: {counted(sum(count for _, count in kept), 'cell')} in {_some(each)}")
+                notes.append(f"{title}: {counted(sum(count for _, count in kept), 'cell')} in {name_some(each)}")
         return notes
 
 
@@ -60,5 +62,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else "")
+def name_counts(counts: Counter[str]) -> str:
+    return name_some([f"{name} ({count:,})" for name, count in counts.most_common()], 20)
+
+
+def name_some(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -91,7 +91,7 @@ def _sheets(file: File, encoding: str, note: Callable[[str], None]) -> Iterator[
         elif suffix in _WORKBOOKS:
             yield from _workbook_sheets(file, note)
         else:
-            yield text_sheet(str(file), partial(_open_text, file, encoding))
+            yield text_sheet(str(file), "CSV", partial(_open_text, file, encoding))
 
 
 def _suffix(file: File) -> str:
@@ -117,7 +117,7 @@ def _parquet_sheet(file: File) -> Sheet:
             for batch in parquet.iter_batches(batch_rows(len(header)), use_threads=False):
                 yield pl.DataFrame(batch)
 
-    return Sheet(str(file), header, batches)
+    return Sheet(str(file), "Parquet", header, batches)
 
 
 def _workbook_sheets(file: File, note: Callable[[str], None]) -> Iterator[Sheet]:
@@ -128,6 +128,6 @@ def _workbook_sheets(file: File, note: Callable[[str], None]) -> Iterator[Sheet]
         if sum(any(is_stamp(str(cell)) for cell in row) for row in rows) > 1:
             text = io.StringIO()
             csv.writer(text, lineterminator="\n").writerows(rows)
-            yield text_sheet(f"{file}, sheet {name}", partial(io.StringIO, text.getvalue()))
+            yield text_sheet(f"{file}, sheet {name}", "workbook", partial(io.StringIO, text.getvalue()))
         elif rows:
             note(f"Left out sheet {name!r}: no column of times")

@@ -1,8 +1,10 @@
 """Which of a sheet's columns is what, from their names and their first cells."""
 
+import math
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -13,11 +15,16 @@ from plantwatch.ingest.history.stamps import CLOCK, DATE, is_date, is_stamp, nam
 from plantwatch.ingest.states import STATES
 
 # Matched against a name's words in lower case. Of several patterns the first that fits wins.
-_NAME = ("name", "(sensor|tag)( ?(name|id|path))?", "field|variable|signal|metric|point( ?name)?|item( ?id)?|node ?id")
-_VALUE = ("value", "val|wert|reading|v")
+_NAME = (
+    "name",
+    "(sensor|tag)( ?(name|id|path))?",
+    "(field|var|variable|signal|metric|point|item|node|channel|parameter)( ?(name|id))?|key|messstelle",
+)
+_VALUE = ("value", "val|var ?value|(mess)?wert|reading|v")
 _QUALITY = ("quality( ?code)?", "status( ?code)?|q|qualität")
 _LABEL = (
-    "labels?|(is ?)?(attack|anomaly|anomalous)|att flag|normal attack|ground truth",
+    "labels?|(is ?)?(attack|anomaly|anomalous|outlier)|att flag|normal attack|ground truth",
+    "class|is ?fault|fault ?number",
     r"(attack|anomaly) .*|.* (label|lable)|change ?point",
 )
 _UNUSED = {
@@ -32,12 +39,17 @@ class Layout:
     """Columns by their position."""
 
     time: list[int]  # one, or a date and a clock
-    values: list[int]  # one, in a long sheet
-    names: list[int]  # none, in a wide sheet
+    values: list[int]
+    names: list[int]  # none if the header names the sensors; with several values, each name has a sensor for each
     location: int | None
     label: int | None
     qualities: dict[int, list[int]]  # each with the value columns that it judges
     left_out: dict[int, str]  # each with the reason
+
+    @property
+    def is_long(self) -> bool:
+        """A row is one reading."""
+        return bool(self.names) and len(self.values) == 1
 
     def stamps(self, cells: pl.DataFrame) -> pl.Series:
         first, *rest = (cells.to_series(column) for column in self.time)
@@ -68,6 +80,23 @@ class _Columns:
         return columns
 
 
+def split_pairs(sheet: Sheet, settings: HistorySettings) -> list[Sheet]:
+    """Trend tools give each sensor two columns, its own times and its values. Each such pair is a table."""
+    width = len(sheet.header) - (not sheet.header[-1])
+    if settings.time_column or width < 4 or width % 2 or len(set(map(names_time, sheet.header[:width:2]))) > 1:
+        return [sheet]
+    sample = _sample(next(sheet.batches(), pl.DataFrame())[:, :width])
+    if [column for column, cells in sample.items() if _mostly(is_date, cells)] != list(range(0, width, 2)):
+        return [sheet]
+
+    def pair(columns: slice) -> Sheet:
+        return replace(
+            sheet, header=sheet.header[columns], batches=lambda: (each[:, columns] for each in sheet.batches())
+        )
+
+    return [pair(slice(first, first + 2)) for first in range(0, width, 2)]
+
+
 def find_layout(sheet: Sheet, settings: HistorySettings) -> Layout:
     cells = next(sheet.batches(), pl.DataFrame())
     if cells.is_empty() or cells.width < 2:
@@ -81,24 +110,24 @@ def find_layout(sheet: Sheet, settings: HistorySettings) -> Layout:
 
     names = [columns.take(name, "--name-column") for name in settings.name_columns]
     values = [columns.take(settings.value_column, "--value-column")] if settings.value_column else []
-    if values or names or (columns.matching(*_NAME) and columns.matching(*_VALUE)):
+    if values or (columns.matching(*_VALUE) and (names or columns.matching(*_NAME))):
         names = names or columns.claim(columns.matching(*_NAME)[:1])
         values = values or columns.claim(columns.matching(*_VALUE)[:1])
-        if not (names and values):
-            raise InputError("a file with a row for each reading needs both --name-column and --value-column.")
+        if not names:
+            raise InputError("no column seems to name each row's sensor: give it as --name-column.")
     labels = [columns.take(settings.label_column, "--label-column")] if settings.label_column else []
     labels += columns.claim(columns.matching(*_LABEL))
     left_out |= dict.fromkeys(labels, "a label")
 
-    if names:
-        location = next(iter(columns.claim(columns.matching("location"))), None)
+    location = next(iter(columns.claim(columns.matching("location"))), None) if names else None
+    if values:
         qualities = dict.fromkeys(columns.claim(columns.matching(*_QUALITY)[:1]), values)
         left_out |= dict.fromkeys(columns.free, "not a time, name or value")
     else:
         for reason, pattern in _UNUSED.items():
             unused = [each for each in columns.matching(pattern) if sheet.header[each].strip() != "NO"]  # the gas
             left_out |= {each: reason if sheet.header[each].strip() else "no name" for each in columns.claim(unused)}
-        location, qualities = None, _wide_qualities(columns)
+        qualities = _wide_qualities(columns)
         values = list(columns.free)
         _check_names(sheet, values)
     layout = Layout(time, values, names, location, next(iter(labels), None), qualities, left_out)
@@ -106,13 +135,23 @@ def find_layout(sheet: Sheet, settings: HistorySettings) -> Layout:
     return layout
 
 
+def _sample(cells: pl.DataFrame) -> dict[int, tuple[str, ...]]:
+    rows = [[str(cell).strip() for cell in row] for row in cells.head(_SAMPLE_ROWS).rows()]
+    return dict(enumerate(zip(*rows, strict=True)))
+
+
+def _mostly(test: Callable[[str], object], cells: tuple[str, ...]) -> bool:
+    """Among the cells with a digit, so that neither a row of units nor one stray date decides."""
+    fitting = sum(map(bool, map(test, cells)))
+    return fitting > 0 and 2 * fitting >= sum(any(map(str.isdigit, cell)) for cell in cells)
+
+
 def _find_time(columns: _Columns, cells: pl.DataFrame, chosen: str | None) -> tuple[list[int], list[int]]:
     """The columns that give a row's time, and the others that hold times."""
-    rows = [[str(cell).strip() for cell in row] for row in cells.head(_SAMPLE_ROWS).rows()]
-    sample = dict(enumerate(zip(*rows, strict=True)))
+    sample = _sample(cells)
     named = [column for column in columns.free if names_time(columns.header[column])]
-    clocks = [column for column in columns.free if any(map(CLOCK.fullmatch, sample[column]))]
-    dated = [each for each in columns.free if any(map(is_stamp if each in named else is_date, sample[each]))]
+    clocks = [column for column in columns.free if _mostly(CLOCK.fullmatch, sample[column])]
+    dated = [each for each in columns.free if _mostly(is_stamp if each in named else is_date, sample[each])]
     if chosen:
         time = columns.take(chosen, "--time-column")
     else:
@@ -132,7 +171,8 @@ def _find_time(columns: _Columns, cells: pl.DataFrame, chosen: str | None) -> tu
 
 def _wide_qualities(columns: _Columns) -> dict[int, list[int]]:
     """`FIT101 Quality` judges FIT101. A bare `Quality` judges the columns since the last one, or else the whole row."""
-    bare = columns.claim(columns.matching(_QUALITY[0]))
+    # A `status` is a sensor like any other, unless it stands beside a `value`.
+    bare = columns.claim(columns.matching(*_QUALITY[: 2 if columns.matching(_VALUE[0]) else 1]))
     sensors = {words.removesuffix(" value"): column for column, words in columns.free.items()}
     qualities = {
         column: [sensors[stem]]
@@ -154,22 +194,33 @@ def _check_names(sheet: Sheet, values: list[int]) -> None:
 
 
 def _check_one_series_a_name(sheet: Sheet, layout: Layout, cells: pl.DataFrame) -> None:
-    """Two machines' readings under one name would pass for repeated rows, and half of them would be dropped."""
+    """Two machines' readings under one name would pass for one sensor's, and be mixed up or dropped as repeats."""
     keys = cells[:, layout.time + layout.names]
     repeats = keys.height - keys.n_unique()
-    if repeats < keys.height / 4:
-        return
-    unused = [column for column, reason in layout.left_out.items() if reason != "ignored"]
-    for column in unused if layout.names else unused + layout.values:
+    suspects = [column for column, reason in layout.left_out.items() if reason not in ("ignored", "a label")]
+    if repeats >= keys.height / 4:
+        suspects += [] if layout.is_long else layout.values
+    else:
+        suspects = layout.values if len(layout.values) == 2 and not layout.names else []
+    for column in suspects:
         cell = cells.to_series(column)
-        is_text = not cell.dtype.is_numeric() and _is_names(cell.cast(pl.String))
-        if is_text and cell.n_unique() < len(cell) and keys.with_columns(cell).n_unique() > keys.height - repeats / 2:
-            both = " ".join(f"--name-column {sheet.header[each]!r}" for each in [column, *layout.names])
+        kinds = cell.n_unique()
+        if not 1 < kinds < len(cell):
+            continue
+        if repeats < keys.height / 4:
+            tells_apart = _is_names(cell)
+        else:
+            resolved = keys.with_columns(cell).n_unique() - keys.n_unique()
+            is_number_of_machine = resolved == repeats and kinds <= math.ceil(keys.height / keys.n_unique())
+            tells_apart = resolved > repeats / 2 and (_is_names(cell) or is_number_of_machine)
+        if tells_apart:
+            options = " ".join(f"--name-column {sheet.header[each]!r}" for each in [column, *layout.names])
             raise InputError(
-                f"rows with the same time differ in column {sheet.header[column]!r}: if it tells sensors apart, "
-                f"give {both} and --value-column, or else --ignore-column."
+                f"column {sheet.header[column]!r} seems to tell sensors apart: if it does, give {options}, "
+                f"or else --ignore-column {sheet.header[column]!r}."
             )
 
 
 def _is_names(cells: pl.Series) -> bool:
-    return cells.str.contains(r"^\s*\pL").all() and not cells.str.to_lowercase().is_in(list(STATES)).any()
+    words = cells.cast(pl.String).str.to_lowercase()
+    return words.str.contains(r"^\s*\pL").all() and not words.has_nulls() and not words.is_in(list(STATES)).any()

@@ -1,7 +1,7 @@
 """A history: the readings of any number of files, in time order. docs/histories.md lists what they may look like."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,9 +12,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plantwatch.errors import InputError
+from plantwatch.ingest.history.cells import MISSING
 from plantwatch.ingest.history.census import Census, counted
 from plantwatch.ingest.history.exports import blaming, open_sheets
-from plantwatch.ingest.history.layout import find_layout
+from plantwatch.ingest.history.layout import find_layout, split_pairs
 from plantwatch.ingest.history.rows import SheetRows
 from plantwatch.ingest.history.settings import HistorySettings
 from plantwatch.ingest.history.sheets import Sheet, frame_sheet
@@ -37,10 +38,12 @@ class History:
     locations: dict[str, str]
     span: tuple[int, int]  # the first and the last row's time
     notes: tuple[str, ...]  # what was understood and what was left out, a line each
+    format: str
     _spool: Spool
     _numbers: list[int]  # [sensor], as the spool knows it
-    _labelled: bool
-    _label_error: str | None
+    _folder: str = ""  # that was taken off each name
+    _labelled: bool = False
+    _label_error: str | None = None
 
     @property
     def labels(self) -> Labels | None:
@@ -49,7 +52,7 @@ class History:
             raise InputError(self._label_error)
         if not self._labelled:
             return None
-        parts = [(part.times.copy(), part.anomalous.copy()) for part in self._parts()]
+        parts = [(part.times.copy(), part.anomalous.copy()) for part in self._spool.parts(*self._bounds)]
         times, anomalous = map(np.concatenate, zip(*parts, strict=True))
         order = times.argsort(kind="stable")
         return Labels(times[order], anomalous[order])
@@ -64,20 +67,27 @@ class History:
             )
         return replace(self, span=span)
 
+    def named_like(self, known: Collection[str]) -> "History":
+        """With the tags' common folder back, if `known` has them so, as a history of several folders would."""
+        full = tuple(self._folder + name for name in self.sensors)
+        return replace(self, sensors=full, _folder="") if self._folder and any(name in known for name in full) else self
+
     def readings(self, slots: Mapping[str, int] | None = None) -> Iterator[Readings]:
         """Chunks in time order. `sensor` indexes `sensors`, or is from `slots`, which leaves the other sensors out."""
         slot = np.full(max(self._numbers) + 2, -1, np.int32)  # the last stands for all higher numbers
         slot[self._numbers] = range(len(self.sensors)) if slots is None else [slots.get(n, -1) for n in self.sensors]
-        for window in self._spool.windows(self.span[0], self.span[1] + 1):
+        for window in self._spool.windows(*self._bounds):
             if len((cells := _merge(window, slot))[0]):
                 yield make_readings(*cells)
 
     def row_times(self) -> Iterator[NDArray[np.int64]]:
-        """In sorted pieces, which may overlap."""
-        return (part.times for part in self._parts())
+        """The distinct ones, in pieces and in order."""
+        for window in self._spool.windows(*self._bounds):
+            yield np.unique(np.concatenate([np.empty(0, np.int64), *(part.times.copy() for part in window)]))
 
-    def _parts(self) -> Iterator[Block]:
-        return self._spool.parts(self.span[0], self.span[1] + 1)
+    @property
+    def _bounds(self) -> tuple[int, int]:
+        return self.span[0], self.span[1] + 1
 
 
 def read_history(path: Path, settings: HistorySettings | None = None) -> History:
@@ -90,11 +100,25 @@ def from_frame(frame: pl.DataFrame, settings: HistorySettings | None = None) -> 
     return _read([frame_sheet("", frame)], settings or HistorySettings(), Census())
 
 
+def from_readings(
+    sensors: Sequence[str], chunks: Iterable[Readings], format: str, notes: Iterable[str] = ()
+) -> History:
+    """From readings in any order, such as a topic's, of which there is at least one. `sensor` indexes `sensors`."""
+    spool = Spool()
+    for chunk in chunks:
+        values = np.where(np.isnan(chunk["value"]), MISSING, chunk["value"])[:, None]
+        spool.add(Block(chunk["time"], chunk["sensor"][:, None], values, np.zeros(len(chunk), np.bool_)))
+    span = _span(spool, NEVER, FOREVER)
+    assert span
+    numbers = sorted(range(len(sensors)), key=sensors.__getitem__)
+    return History(tuple(sorted(sensors)), {}, span, tuple(notes), format, spool, numbers)
+
+
 def _read(sheets: list[Sheet], settings: HistorySettings, census: Census) -> History:
     layouts = []
     for sheet in sheets:
         with blaming(sheet.name):
-            layouts.append((sheet, find_layout(sheet, settings)))
+            layouts += [(table, find_layout(table, settings)) for table in split_pairs(sheet, settings)]
     clock = Clock(settings, lambda: (layout.stamps(cells) for sheet, layout in layouts for cells in sheet.batches()))
     spool, label_error = Spool(), None
     for sheet, layout in layouts:
@@ -107,25 +131,22 @@ def _read(sheets: list[Sheet], settings: HistorySettings, census: Census) -> His
     numbers = {name: number for name, number in census.numbers.items() if number in census.valued}
     with blaming(sheets[0].name):
         if not numbers or not (span := _span(spool, NEVER, FOREVER)):
-            raise InputError("there is no row with a time and a number: check the export, or give --value-column.")
+            example = "".join(f", only text such as {text[:40]!r}" for text in list(census.fault_texts.values())[:1])
+            raise InputError(f"no row has a time and a good number{example}: export plain values, without units.")
         _account_for_times(spool, clock, census)
-    if len(sheets) > 1:
-        census.remark(f"Merged {len(sheets):,} tables by time and sensor name")
-    if not settings.full_names and not any(layout.names for _, layout in layouts) and (folder := _folder(numbers)):
+    if len(layouts) > 1:
+        census.remark(f"Merged {len(layouts):,} tables by time and sensor name")
+    folder = "" if settings.full_names or any(layout.names for _, layout in layouts) else _folder(numbers)
+    if folder:
         census.remark(f"Names are without their common {folder}, which --full-names keeps")
         numbers = {name.removeprefix(folder): number for name, number in numbers.items()}
     sensors = tuple(sorted(numbers))
     locations = {name: place for name, place in census.locations.items() if name in numbers}
     labelled = any(layout.label is not None for _, layout in layouts)
+    forms = {f"{'long' if layout.is_long else 'wide'} {sheet.format}" for sheet, layout in layouts}
+    notes, order = tuple(census.notes()), [numbers[name] for name in sensors]
     return History(
-        sensors,
-        locations,
-        span,
-        tuple(census.notes()),
-        spool,
-        [numbers[name] for name in sensors],
-        labelled,
-        label_error,
+        sensors, locations, span, notes, ", ".join(sorted(forms)), spool, order, folder, labelled, label_error
     )
 
 

@@ -70,7 +70,7 @@ class SheetRows:
         values = self._read_values(cells)
         if not (known := np.isfinite(values)).all():
             self._count_faults(cells, sensors, np.isinf(values))
-            if layout.names:  # a row without a value still says something: that the value is not known
+            if layout.is_long:  # a row without a value still says something: that the value is not known
                 census.faults.update(count_cells(sensors, np.isnan(values)))
                 values[~known] = MISSING
             census.blanks.update(count_cells(sensors, np.isnan(values)))
@@ -108,6 +108,8 @@ class SheetRows:
         if "" in names:
             index = np.argmax(spelling == names.index(""))
             raise InputError(f"{self._place(self.layout.names)(int(index))} is blank: name the sensor.")
+        endings = [""] if self.layout.is_long else [f"/{name}" for name in self._column_names()]
+        sensors = [name + ending for name in names for ending in endings]
         if self.layout.location is not None:
             places, last = cells.to_series(self.layout.location), np.full(len(names), -1)
             located = np.flatnonzero(places.is_not_null().to_numpy())
@@ -115,8 +117,8 @@ class SheetRows:
             found = zip(
                 np.flatnonzero(last >= 0), places[last[last >= 0]].cast(pl.String).str.strip_chars(), strict=True
             )
-            self.census.locations.update({names[sensor]: place for sensor, place in found if place})
-        return np.asarray(self.census.number(names)[spelling, None])
+            self.census.locations.update({names[at] + end: place for at, place in found if place for end in endings})
+        return np.asarray(self.census.number(sensors).reshape(len(names), -1)[spelling])
 
     def _count_faults(self, cells: pl.DataFrame, sensors: NDArray[np.int32], faulty: NDArray[np.bool_]) -> None:
         self.census.faults.update(count_cells(sensors, faulty))
@@ -150,10 +152,12 @@ class SheetRows:
             is_summary = any(_SUMMARY.fullmatch(text.lower()) for text in (texts[0], texts[time]))
             is_reading = re.match(r"\d", texts[time]) or (numbers and numbers >= len(values) / 2)
             if values and is_reading and not is_summary:
+                is_day_number = re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", texts[time])
+                fix = "--time-format excel if it counts days" if is_day_number else "--time-column or --time-format"
                 stamp = " ".join(texts[column] for column in self.layout.time).strip()
                 raise InputError(
                     f"column {header[time]!r} in row {number} has {repr(stamp) if stamp else 'a blank'}, which is not "
-                    "a time: write it as 2026-03-02T08:00:00Z, or give --time-column or --time-format."
+                    f"a time: write it as 2026-03-02T08:00:00Z, or give {fix}."
                 )
             self._skipped.append(number)
 

@@ -22,6 +22,7 @@ _NUMBER = re.compile(r"[-+]?[\d.,]+")
 @dataclass(frozen=True)
 class Sheet:
     name: str
+    format: str
     header: tuple[str, ...]
     batches: Callable[[], Iterator[pl.DataFrame]]  # from the top at each call; columns are taken by position
     first_row: int = 1  # as a spreadsheet would number it
@@ -34,10 +35,10 @@ def batch_rows(width: int) -> int:
 
 
 def frame_sheet(name: str, frame: pl.DataFrame) -> Sheet:
-    return Sheet(name, tuple(frame.columns), lambda: frame.iter_slices(batch_rows(frame.width)))
+    return Sheet(name, "data frame", tuple(frame.columns), lambda: frame.iter_slices(batch_rows(frame.width)))
 
 
-def text_sheet(name: str, open_text: Callable[[], AbstractContextManager[IO[str]]]) -> Sheet:
+def text_sheet(name: str, format: str, open_text: Callable[[], AbstractContextManager[IO[str]]]) -> Sheet:
     with open_text() as text:
         head = list(islice(text, _HEAD_LINES))
     if not any(map(str.strip, head)):
@@ -45,18 +46,26 @@ def text_sheet(name: str, open_text: Callable[[], AbstractContextManager[IO[str]
     found = {separator: _find_header(head, separator) for separator in _SEPARATORS}
     separator = max(found, key=lambda separator: found[separator][0])
     _, lines_above, header = found[separator]
+    if not lines_above:
+        raise InputError("there is no header: name the columns in the first row, between commas, semicolons or tabs.")
+    opens_quote = re.compile(rf'"(?<![^\n{separator}]")').search
 
     def batches() -> Iterator[pl.DataFrame]:
         row = lines_above + 1
         with open_text() as text:
             list(islice(text, lines_above))
             while lines := "".join(islice(text, batch_rows(4 * len(header)))):
-                while lines.count('"') % 2 and (rest := text.readline()):  # a quoted cell goes on
-                    lines += rest
+                quote = '"' if opens_quote(lines) else None  # else it is a sign for inches
+                if quote and lines.count(quote) % 2:
+                    lines += _rest_of_cell(text, row)
                 # One column more than the header has shows the rows that are too long.
                 wider = separator.join(map(str, range(len(header) + 1)))
                 cells = pl.read_csv(
-                    f"{wider}\n{lines}".encode(), separator=separator, infer_schema=False, truncate_ragged_lines=True
+                    f"{wider}\n{lines}".replace("\0", "").encode(),  # fixed-width exports pad names with NUL
+                    separator=separator,
+                    quote_char=quote,
+                    infer_schema=False,
+                    truncate_ragged_lines=True,
                 )
                 surplus = cells.drop_in_place(cells.columns[-1]).str.strip_chars().fill_null("") != ""
                 if surplus.any():
@@ -67,7 +76,16 @@ def text_sheet(name: str, open_text: Callable[[], AbstractContextManager[IO[str]
                 row += cells.height
                 yield cells
 
-    return Sheet(name, header, batches, lines_above + 1, separator)
+    return Sheet(name, format, header, batches, lines_above + 1, separator)
+
+
+def _rest_of_cell(text: IO[str], row: int) -> str:
+    rest = ""
+    for line in islice(text, _HEAD_LINES):
+        rest += line
+        if line.count('"') % 2:
+            return rest
+    raise InputError(f'a quote in or after row {row} is never closed: close it, or write it within a cell as "".')
 
 
 def _find_header(head: list[str], separator: str) -> tuple[float, int, tuple[str, ...]]:
@@ -78,7 +96,7 @@ def _find_header(head: list[str], separator: str) -> tuple[float, int, tuple[str
         if any(map(is_stamp, row)):
             above_data = best
             continue
-        cells = tuple(cell.strip() for cell in row)
+        cells = tuple(cell.replace("\0", "").strip() for cell in row)
         names = {cell for cell in cells if cell and not _NUMBER.fullmatch(cell)}
         likeness = len(names) + len(set(cells)) * (1 if any(map(names_time, names)) else 0.01)
         if len(cells) > 1 and likeness > best[0]:

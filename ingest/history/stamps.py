@@ -22,8 +22,10 @@ _CLOCKS = ["T%H:%M:%S%.f", " %H:%M:%S%.f", "T%H:%M", " %H:%M", " %I:%M:%S%.f %p"
 _RESPELLINGS = {r"^(\S+ \d\d?)$": "$1:00", r"(:\d\d),(\d)": "$1.$2", r", (\d\d?:)": " $1", r" ?(UTC|GMT)$": "Z"}
 _FIRST, _LAST = 0, 7_258_118_400_000  # 1970 to 2200
 _DAY = 86_400_000
+_EXCEL_EPOCH = 25_569  # 1970 as a spreadsheet's day number
 
-DATE = re.compile(r"(\d{1,4}|[a-z]{3,9})[-/. ](\d\d?|[a-z]{3,9})(?:[-/.]|,? )\d{2,4}", re.IGNORECASE)
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+DATE = re.compile(rf"(\d{{1,4}}|{_MONTH})[-/. ](\d\d?|{_MONTH})(?:[-/.]|,? )\d{{2,4}}", re.IGNORECASE)
 CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?", re.IGNORECASE)
 _STAMP = re.compile(rf"{DATE.pattern}([T ,]+\d\d?(:[\d:.,]+)?[ a-z]*([-+][\d:]+)?)?|\d{{8}}T[\d.]+Z?", re.IGNORECASE)
 _EPOCH = re.compile(r"[12]\d{9}(\d{3}){0,3}(\.\d*)?")
@@ -62,6 +64,11 @@ class Clock:
         if stamps.dtype in (pl.Datetime, pl.Date):
             times = stamps.dt.epoch("ms").fill_null(NEVER).to_numpy()
             local = np.full(len(times), not getattr(stamps.dtype, "time_zone", None))
+        elif self.settings.time_format == "excel":
+            days = stamps.cast(pl.String).str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False)
+            # Ten decimals of a day are a few microseconds off, which would put a reading into the next tick.
+            times = ((days - _EXCEL_EPOCH) * _DAY).round().cast(pl.Int64, strict=False).fill_null(NEVER).to_numpy()
+            local = np.ones(len(times), bool)
         elif stamps.dtype.is_numeric() and not self.settings.time_format:
             times, local = epoch_milliseconds(stamps.to_numpy()), np.zeros(len(stamps), bool)
         else:
@@ -88,7 +95,7 @@ class Clock:
         def apply(format: str) -> None:
             unread = np.flatnonzero(times == NEVER)
             times[unread] = _strptime(text[unread], format)
-            local[unread] = "z" not in format
+            local[unread] = not re.search(r"%[:#]*z|%[s+]|[^%]Z$", format)
 
         for format in self._formats:
             apply(format)
@@ -107,7 +114,8 @@ class Clock:
             self._formats.append(new)
             apply(new)
         unread = np.flatnonzero(times == NEVER)
-        times[unread] = epoch_milliseconds(text[unread].cast(pl.Float64, strict=False).to_numpy())
+        numbers = text[unread].str.replace(r"^\d[.,]\d{1,8}E.*", "")  # a spreadsheet has rounded these by hours
+        times[unread] = epoch_milliseconds(numbers.cast(pl.Float64, strict=False).to_numpy())
         local[unread] = False
         return times, local
 

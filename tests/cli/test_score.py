@@ -16,7 +16,7 @@ def frame(tmp_path):
     values[1, 1100:1110] += 15
     frame = pl.DataFrame({"time": 1_767_225_600 + 60 * np.arange(1200), **dict(zip("abc", values, strict=True))})
     frame[:1000].write_csv(tmp_path / "past.csv")
-    train(tmp_path / "past.csv", tmp_path / "bundle", model="linear")
+    train(tmp_path / "past.csv", tmp_path / "bundle", model="linear", false_alarms_per_day=0.01)
     return frame
 
 

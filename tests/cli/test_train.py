@@ -26,7 +26,7 @@ def test_train_needs_only_out_and_says_what_it_found(history, tmp_path):
         10_000,
         (("a", "b"),),
     )
-    for fact in ("400 ticks of 10s", "100 ticks, 16.67m", "in the history: void", "as missing: b (1)", "a (20)"):
+    for fact in ("400 ticks of 10s", "100 ticks, 16.67m", "no value: void", "as missing: b (1)", "a (20)"):
         assert fact in done.stderr
 
 

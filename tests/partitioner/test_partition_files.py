@@ -46,7 +46,7 @@ def test_locations_are_read_as_a_spreadsheet_saves_them(tmp_path, header):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        (b"a,x\nb;y", "Row 2"),
+        (b"a,x\nb,y,z", "Row 2"),
         (b"a,x\na,y", "both `x` and `y`"),
         (b"x,a", "none of the history's"),
         (b"a,\xfc", "UTF-8"),
