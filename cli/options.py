@@ -20,6 +20,10 @@ HistoryPath = Annotated[
 ]
 BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A folder written by `plantwatch train`.")]
 Brokers = Annotated[str, typer.Option(metavar="HOST:PORT", help="Kafka's bootstrap servers, separated by commas.")]
+KafkaConfig = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", envvar="PLANTWATCH_KAFKA_CONFIG", help="Kafka client properties, for TLS and SASL."),
+]
 Topic = Annotated[str, typer.Option(help="The topic of readings.")]
 AlarmTopic = Annotated[str, typer.Option(help="The topic of alarms.")]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of settings. A flag wins over it.")]
