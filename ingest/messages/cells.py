@@ -3,9 +3,10 @@
 import math
 import re
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -54,31 +55,31 @@ def as_text(cell: bool | int | float | str) -> str:
     return cell if isinstance(cell, str) else str(int(cell) if cell == int(cell) else cell)
 
 
-class Lookup(dict[Any, float]):
+class Lookup:
     """Reads cells that repeat, judging each distinct one once."""
 
     def __init__(self, judge: Callable[[str], float], room: int = 10_000) -> None:
         self._judge, self._room = judge, room
-        self._forget()
+        self._known: dict[Any, float] = {}
 
     def read(self, cells: Cells) -> Column:
+        known = self._known
         try:
-            return _pack(list(map(self.__getitem__, cells)))
-        except TypeError:  # a list or an object
-            return _pack([self[cell] if is_scalar(cell) else _judge_other(cell) for cell in cells])
+            return _pack(itemgetter(*cells)(known) if len(cells) > 1 else [known[cell] for cell in cells])
+        except (KeyError, TypeError):
+            return _pack([known[cell] if type(cell) is str and cell in known else self._learn(cell) for cell in cells])
 
-    def __missing__(self, cell: Any) -> float:
-        text = as_text(cell)
-        if len(text) > limits.NAME_LENGTH:
-            return UNREADABLE
-        if len(self) >= self._room:
-            self._forget()
-        self[cell] = verdict = float(self._judge(text))
-        return verdict
-
-    def _forget(self) -> None:
-        self.clear()
-        self.update(dict.fromkeys([UNSET, None, ""], ABSENT))
+    def _learn(self, cell: Any) -> float:
+        if isinstance(cell, list | dict | Node):
+            return _judge_other(cell)
+        if cell not in self._known:
+            text = as_text(cell) if is_scalar(cell) else ""
+            if len(text) > limits.NAME_LENGTH:
+                return UNREADABLE
+            if len(self._known) >= self._room:
+                self._known.clear()
+            self._known[cell] = float(self._judge(text)) if text else ABSENT
+        return self._known[cell]
 
 
 class Values:
@@ -102,11 +103,14 @@ def read_times(cells: Cells) -> Column:
     """In milliseconds."""
     with suppress(struct.error):
         return _from_epoch(_pack(cells))
-    with suppress(pa.ArrowException, OverflowError):
-        return _from_iso(pa.array(cells, pa.string()))
-    times = _from_epoch(_pack([ABSENT if type(cell) is str else _read_number(cell) for cell in cells]))
-    texts = [row for row in np.flatnonzero(times == ABSENT).tolist() if type(cells[row]) is str]
-    times[texts] = [_read_time(cells[row][:100]) for row in texts]
+    with suppress(pa.ArrowTypeError):
+        return _from_text(pa.array(cells, pa.string()))
+    times = _from_epoch(_pack([cell if type(cell) is float else ABSENT for cell in cells]))
+    others = np.flatnonzero(times == ABSENT).tolist()
+    texts = [row for row in others if type(cells[row]) is str]
+    rest = [row for row in others if type(cells[row]) is not str]
+    times[rest] = _from_epoch(_pack([_read_number(cells[row]) for row in rest]))
+    times[texts] = _from_text(pa.array([cells[row] for row in texts], pa.string()))
     return times
 
 
@@ -132,11 +136,9 @@ def signed(cell: Any, ceiling: int) -> float:
     return UNREADABLE
 
 
-def _pack(numbers: Cells) -> Column:
+def _pack(numbers: Sequence[Any]) -> Column:
     """Twice as fast as numpy, and takes nothing but numbers and booleans."""
-    column = np.empty(len(numbers))
-    struct.pack_into(f"{len(numbers)}d", column.data, 0, *numbers)
-    return column
+    return np.frombuffer(bytearray(struct.Struct(f"{len(numbers)}d").pack(*numbers)))
 
 
 def _judge_other(cell: Any) -> float:
@@ -159,13 +161,19 @@ def _from_epoch(numbers: Column) -> Column:
     return np.where(times >= 0, times, np.where(numbers == ABSENT, ABSENT, UNREADABLE))
 
 
-def _from_iso(texts: pa.StringArray) -> Column:
-    """All at once, where all are alike. Raises otherwise."""
-    first, last = pc.min_max(texts, skip_nulls=False).as_py().values()
-    if first is None or first < "1971" or last > "2200":  # Arrow lets nanoseconds overflow
-        raise OverflowError
-    zone = "UTC" if re.search(r"Z|:.*[-+]", first) else None
-    return np.asarray(texts.cast(pa.timestamp("ns", zone)).cast(pa.int64()).to_numpy() // 1_000_000, np.float64)
+def _from_text(texts: pa.StringArray) -> Column:
+    """Arrow reads ISO 8601 in bulk, if all of it is sound and either all or none has a zone. Python reads the rest."""
+    times = np.full(len(texts), ABSENT)
+    # Beyond these years Arrow's nanoseconds overflow in silence.
+    usual = pc.and_(pc.greater(texts, "1971"), pc.less(texts, "2200")).fill_null(False)
+    for zone in ("UTC", None):
+        with suppress(pa.ArrowInvalid):
+            nanoseconds = texts.filter(usual).cast(pa.timestamp("ns", zone)).cast(pa.int64())
+            times[usual.to_numpy(zero_copy_only=False)] = nanoseconds.to_numpy() // 1_000_000
+            break
+    rest = times == ABSENT
+    times[rest] = [_read_time(text[:100]) if text else ABSENT for text in texts.filter(rest).to_numpy(False)]
+    return times
 
 
 @lru_cache(4096)

@@ -23,7 +23,7 @@ from plantwatch.ingest.messages.cells import (
     type_lookup,
 )
 from plantwatch.ingest.messages.names import TAKEN, UNKNOWN, Names
-from plantwatch.ingest.messages.parsing import Parser, Payloads, as_list
+from plantwatch.ingest.messages.parsing import Parser, Payloads, as_list, without
 from plantwatch.ingest.messages.paths import Step, level_of, parse_path
 from plantwatch.ingest.messages.settings import MessageSettings
 from plantwatch.ingest.messages.tree import Entries, Rows, Tree, all_unset, named_fields
@@ -45,7 +45,7 @@ class MessageDecoder:
         """`slots` gives the index of each of the bundle's sensors. Without it, every name is a sensor as it stands."""
         self._format = settings.resolve()
         self._levels, self._named_fields = self._format.levels(), named_fields(self._format.paths())
-        self._parser = Parser(self._format.paths())
+        self._parser = Parser(self._format)
         self._names = Names(settings, slots)
         self._values, self._types = Values(settings.states), type_lookup()
         self._qualities = quality_lookup(self._format.good)
@@ -63,7 +63,8 @@ class MessageDecoder:
             if step is Step.ARRIVAL:
                 return list(arrivals[positions].tolist())
             given = [None] * len(payloads) if keys is None else as_list(keys)
-            return [given[at].decode(errors="replace") if given[at] else UNSET for at in positions.tolist()]
+            # Kafka Connect's JSON converter puts a key in quotes.
+            return [given[at].decode(errors="replace").strip('"') if given[at] else UNSET for at in positions.tolist()]
 
         tree = Tree(messages, self._named_fields, from_kafka)
         levels = [Entries(tree, level) for level in self._levels]
@@ -72,8 +73,7 @@ class MessageDecoder:
         if crowded.any():
             reason = f"The message holds more than {limits.READINGS_IN_MESSAGE:,} readings."
             reasons = dict.fromkeys(positions[crowded].tolist(), reason)
-            others = [None if at in reasons else payload for at, payload in enumerate(as_list(payloads))]
-            decoded = self.decode(others, arrivals, keys)
+            decoded = self.decode(without(payloads, list(reasons)), arrivals, keys)
             return decoded._replace(rejected=decoded.rejected | reasons)
         if not sizes.all():
             reason = f"The message has nothing at `{self._format.value[0]}`: check --format."
@@ -89,7 +89,8 @@ class MessageDecoder:
         if usable.all():
             return Decoded(make_readings(slots, times, values), positions, {}, 0, [])
 
-        unknown, faulty = np.flatnonzero(slots == UNKNOWN), np.flatnonzero(~usable & (slots != UNKNOWN))
+        foreign = (slots == UNKNOWN) & (values != ABSENT)  # with no value at all, the format is more likely wrong
+        unknown, faulty = np.flatnonzero(foreign), np.flatnonzero(~usable & ~foreign)
         faulty = faulty[np.diff(positions[faulty], prepend=-1) != 0]  # one reason for a message will do
         names = self._full_names(entries, faulty)
         stamps, cells = (entries.cells(paths, faulty) for paths in (self._format.time, self._format.value))
@@ -133,7 +134,7 @@ class MessageDecoder:
         """The messages that have no readings by design: they say so, or their place for readings is empty."""
         found = np.zeros(len(tree.cells(())), bool)
         signs: list[tuple[Any, Any]] = [(parse_path(text), self._format.heartbeats) for text in self._format.kind]
-        signs += [(level[:-1], ([],) if level[-1] is Step.ITEMS else ({},)) for level in self._levels]
+        signs += [(level[:-1], ([], {})) for level in self._levels if not self._named_fields.get(level[:-1])]
         for path, wanted in signs:
             if not all_unset(cells := tree.cells(path)):
                 found[tree.owners(level_of(path), ())[[cell in wanted for cell in cells]]] = True
@@ -147,17 +148,17 @@ class MessageDecoder:
         name = as_text(name)
         if slot == TAKEN:
             return self._names.explain_taken(name)
-        if time == ABSENT:
-            return f"{name} has no time at `{self._format.time[0]}`."
-        if time == UNREADABLE:
-            return f"The timestamp {_quote(stamp)} of {name} is not a time in ISO 8601, or an epoch time after 1973."
         if value == ABSENT:
-            return f"{name} has no value at `{self._format.value[0]}`."
-        return f"The value {_quote(cell)} of {name} is not a number that its type can hold, or a known state."
+            return f"{name!r} has no value at `{self._format.value[0]}`: check --format."
+        if time == ABSENT:
+            return f"{name!r} has no time at `{self._format.time[0]}`."
+        if time == UNREADABLE:
+            return f"The timestamp {_quote(stamp)} of {name!r} is not a time in ISO 8601, or an epoch time after 1973."
+        return f"The value {_quote(cell)} of {name!r} is not a number that its type can hold, or a known state."
 
 
 def _qualify(scope: Any, name: Any) -> Any:
-    """Puts a scope before a name. Of an object, such as Telegraf's tags, that is all the values by their keys' order."""
+    """The name after its scope. An object, such as Telegraf's tags, gives its values in the order of its keys."""
     if not is_scalar(name) or name == "":
         return name
     parts = [scope[key] for key in sorted(scope)] if type(scope) is dict else [scope]
@@ -165,13 +166,11 @@ def _qualify(scope: Any, name: Any) -> Any:
 
 
 def _quote(cell: Any) -> str:
-    return (
-        repr(cell[:50] if type(cell) is str else cell)[:60]
-        if is_scalar(cell)
-        else "[...]"
-        if type(cell) is list
-        else "{...}"
-    )
+    if type(cell) is str:
+        return repr(cell[:50])
+    if type(cell) is float:
+        return f"{cell:.15g}"
+    return str(cell)[:50].lower() if is_scalar(cell) else "[...]" if type(cell) is list else "{...}"
 
 
 def _join(parts: list[Decoded], rejected: dict[int, str]) -> Decoded:

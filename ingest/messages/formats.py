@@ -42,6 +42,8 @@ class Format:
             raise InputError(
                 '`quality` needs `good`, as 0 is good to some and bad to others: list them, or say "opcua".'
             )
+        if self.good and not self.quality:
+            raise InputError("`good` needs `quality`, the path to a reading's quality, which this format lacks.")
         paths, levels = self.paths(), self.levels()
         if any(reaches(outer, inner) for outer, inner in permutations(levels, 2)):
             raise InputError(f"One of the `value` paths {list(self.value)} is in a list that another is not: drop one.")
@@ -69,6 +71,8 @@ _TELEGRAF = Format(
 _DATA_SET = ("[].Messages[]", "[]")  # with the network message's header, and without
 _FIELD = _under(_DATA_SET, "Payload.*")
 _STATUS = ("Status", "Status.Code", "Status.Symbol", "StatusCode", "StatusCode.Code", "StatusCode.Symbol")
+
+_KINDS = ("float", "double", "int", "long", "boolean", "string")  # of Sparkplug's Protobuf fields
 
 _PLC4X_TAGS = _under(("payload", ""), "tags.*", "fields.*")
 
@@ -112,7 +116,8 @@ PRESETS = {
         value=_under(
             ("metrics[]",),
             "value",
-            *(f"{kind}_value" for kind in ("float", "double", "int", "long", "boolean", "string")),
+            *(f"{kind}_value" for kind in _KINDS),
+            *(f"{kind}Value" for kind in _KINDS),
         ),
         time=("metrics[].timestamp", "timestamp"),
         quality=("metrics[].properties.Quality.value",),

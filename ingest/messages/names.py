@@ -1,7 +1,11 @@
 """The stream's names for sensors, to the bundle's."""
 
 import re
-from collections.abc import Container, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Container, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from plantwatch.ingest.messages import limits
 from plantwatch.ingest.messages.cells import Lookup
@@ -51,7 +55,7 @@ class Names(Lookup):
 
     def explain_taken(self, name: str) -> str:
         sensor = self._rule.apply(name) or ""
-        return explain_conflict(sensor, self.sources[sensor], name)
+        return _explain_conflict(sensor, self.sources[sensor], name)
 
     def _find_slot(self, name: str) -> int:
         sensor = self._rule.apply(name)
@@ -67,5 +71,33 @@ class Names(Lookup):
         return self._slots.get(name, UNKNOWN)
 
 
-def explain_conflict(sensor: str, first: str, second: str) -> str:
+class Matches(NamedTuple):
+    sensors: dict[str, str]  # what each of the stream's names stands for. Itself, if for nothing else
+    conflicts: list[str]
+    settings: MessageSettings  # with each match that was found out in its table
+
+
+def match_names(settings: MessageSettings, names: Sequence[str], sensors: Collection[str]) -> Matches:
+    """Settles the names of a sample at once. A worker sees only its share of a topic, and so might miss a conflict."""
+    known = set(sensors)
+    rule = NameRule(settings, known)
+    matched = {name: rule.apply(name) or name for name in names}
+    rivals = defaultdict(list)
+    for name in names:
+        if name not in settings.names and rule.apply(name) in known:
+            rivals[matched[name]].append(name)
+    table, conflicts = {}, []
+    for sensor, own in rivals.items():
+        winner = sensor if sensor in own else own[0]
+        if own != [sensor]:
+            table[winner] = sensor
+        if len(own) > 1 and winner != sensor:
+            conflicts.append(_explain_conflict(sensor, *own[:2]))
+        matched |= {name: name for name in own if name != winner}
+    # A name that the settings rule out must not pass for the sensor that it happens to spell.
+    matched |= {name: f"{name} (left out)" for name in names if name in known and rule.apply(name) is None}
+    return Matches(matched, conflicts, replace(settings, names=settings.names | table))
+
+
+def _explain_conflict(sensor: str, first: str, second: str) -> str:
     return f"Both {first!r} and {second!r} would be the sensor {sensor!r}: choose one with `prefix` or --names."

@@ -25,6 +25,8 @@ _STEPS = {step.value: step for step in Step}
 
 @lru_cache(1024)
 def parse_path(text: str) -> Path:
+    if text == "$":
+        return ()  # the whole message
     if _PATH.fullmatch(text):
         path = tuple(_STEPS.get(part) or part.strip('"') for part in re.findall(rf"{_PART}|\[\]", text))
         if len(path) == 1 or not {Step.KEY, Step.ARRIVAL} & set(path):

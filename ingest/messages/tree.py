@@ -45,6 +45,8 @@ class Tree:
         """For each entry of a level, the entry of an outer level that holds it. The outermost, (), is the messages."""
         if level == outer:
             return np.arange(len(self.cells(level)))
+        if not self.cells(level):
+            return np.arange(0)
         if level not in self._sizes:
             groups = self._group(level)
             self._sizes[level] = np.fromiter(map(len, groups), np.intp, len(groups))
@@ -62,7 +64,8 @@ class Tree:
         if all_unset(parents):
             return parents
         if path[:-1] in self._named_fields:
-            return [parent.pop(step, UNSET) if type(parent) is dict else UNSET for parent in parents]
+            self._group((*path[:-1], Step.FIELDS))  # sets the named fields aside
+            return self._cells[path]
         attribute = attribute_for(step)
         try:
             return _GETTERS[step](parents) if step in _GETTERS else list(map(attrgetter(attribute), parents))
@@ -73,15 +76,12 @@ class Tree:
         """The list or dict that each parent has at a `[]` or `*`."""
         if level not in self._groups:
             parents = self.cells(level[:-1])
-            if level[-1] is Step.FIELDS:
-                for key in self._named_fields[level[:-1]]:
-                    self.cells((*level[:-1], key))  # takes the field out
-                self._groups[level] = [parent if type(parent) is dict else {} for parent in parents]
+            if level[-1] is Step.ITEMS:
+                self._groups[level] = [] if all_unset(parents) else [_as_items(parent) for parent in parents]
             else:
-                self._groups[level] = [
-                    parent if type(parent) is list else (parent,) if isinstance(parent, Node | dict) else ()
-                    for parent in parents
-                ]
+                objects = self._groups[level] = [parent if type(parent) is dict else {} for parent in parents]
+                for key in self._named_fields[level[:-1]]:
+                    self._cells[*level[:-1], key] = [fields.pop(key, UNSET) for fields in objects]
         return self._groups[level]
 
 
@@ -93,17 +93,18 @@ class Entries:
         self.messages = tree.owners(level, ())
 
     def column(self, texts: Iterable[str], read: Callable[[Cells], Column], keys: bool = False) -> Column:
-        """For each entry, what `read` makes of the first of the paths that it does not find ABSENT."""
+        """For each entry, what `read` makes of the first of the paths for which that is neither ABSENT nor NaN."""
         column = np.full(len(self.messages), ABSENT)
         rows = None  # all of them
         for level, cells in self._sources(texts, keys):
             if rows is not None:
-                column[rows] = read(self._take(level, cells, rows))
+                found = read(self._take(level, cells, rows))
+                column[rows] = np.where(found == ABSENT, column[rows], found)
             elif level == self._level:
                 column = read(cells)
             else:
                 column = read(cells)[self._tree.owners(self._level, level)]
-            if not len(rows := np.flatnonzero(column == ABSENT)):
+            if not len(rows := np.flatnonzero(~(column > ABSENT))):
                 break
         return column
 
@@ -121,7 +122,7 @@ class Entries:
     def _sources(self, texts: Iterable[str], keys: bool) -> Iterable[tuple[Path, Cells]]:
         for path in map(parse_path, texts):
             if reaches(path, self._level):
-                cells = self._tree.keys(path) if keys and path[-1] is Step.FIELDS else self._tree.cells(path)
+                cells = self._tree.keys(path) if keys and path[-1:] == (Step.FIELDS,) else self._tree.cells(path)
                 if not all_unset(cells):
                     yield level_of(path), cells
 
@@ -134,6 +135,10 @@ def named_fields(paths: list[Path]) -> dict[Path, set[str]]:
     objects = {path[:index] for path in paths for index, step in enumerate(path) if step is Step.FIELDS}
     steps = [(path[:index], step) for path in paths for index, step in enumerate(path) if isinstance(step, str)]
     return {parent: {key for own, key in steps if own == parent} for parent in objects}
+
+
+def _as_items(cell: Any) -> Any:
+    return cell if type(cell) is list else (cell,) if isinstance(cell, Node) or type(cell) is dict else ()
 
 
 def all_unset(cells: list[Any]) -> bool:
