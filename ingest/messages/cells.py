@@ -172,7 +172,7 @@ def _from_text(texts: pa.StringArray) -> Column:
             times[usual.to_numpy(zero_copy_only=False)] = nanoseconds.to_numpy() // 1_000_000
             break
     rest = times == ABSENT
-    times[rest] = [_read_time(text[:100]) if text else ABSENT for text in texts.filter(rest).to_numpy(False)]
+    times[rest] = [_read_time(text[:100]) if text else ABSENT for text in texts.filter(pa.array(rest)).to_pylist()]
     return times
 
 
