@@ -20,6 +20,7 @@ from plantwatch.broker.local import local_broker
 from plantwatch.broker.tether import tethered
 from plantwatch.detector.settings import TrainSettings
 from plantwatch.flink_jobs.job import RunSettings
+from plantwatch.flink_jobs.launch import Launch
 from plantwatch.flink_jobs.local import local_job
 from plantwatch.generator.files import write_history
 from plantwatch.generator.sender import open_topic, send_readings
@@ -49,7 +50,7 @@ def plantwatch_rate(folder, kafka, parallelism, readings, ticks):
     """Over the readings that were still unread a third of the way in, up to the last one's tick being scored."""
     began = ended = None
     settings = RunSettings(topic=TOPIC, parallelism=parallelism)
-    with local_job(folder / "bundle", kafka, settings, folder / "state", until_end=True) as job:
+    with local_job(Launch(folder / "bundle", kafka, settings, until_end=True), folder / "state") as job:
         for _ in job.follow():
             if not began and job.board.counts.readings >= readings / 3:
                 began, read_before = min(status.time for status in job.board.shards.values()), job.board.counts.readings

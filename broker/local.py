@@ -4,7 +4,7 @@ import socket
 import subprocess
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,8 +18,8 @@ _START_SECONDS = 120
 _SETTINGS = """\
 process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://{address},CONTROLLER://{controller}
-advertised.listeners=PLAINTEXT://{address}
+listeners={listeners},CONTROLLER://{controller}
+advertised.listeners={listeners}
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@{controller}
 log.dirs={topics}
@@ -51,13 +51,16 @@ class Broker:
 
 
 @contextmanager
-def start_broker(data: Path, port: int | None = None) -> Iterator[Broker]:
+def start_broker(
+    data: Path, port: int | None = None, more_settings: str = "", more_listeners: Sequence[str] = ()
+) -> Iterator[Broker]:
     java = [find_java(), "-Xmx1g", "-cp", str(jar_folder("broker") / "*")]
     port = free_port(port)
     data.mkdir(parents=True, exist_ok=True)
     settings, log, topics = data / "server.properties", data / "broker.log", data.resolve() / "topics"
     address, controller = f"{_HOST}:{port}", f"{_HOST}:{free_port()}"
-    settings.write_text(_SETTINGS.format(address=address, controller=controller, topics=topics))
+    listeners = ",".join([f"PLAINTEXT://{address}", *more_listeners])
+    settings.write_text(_SETTINGS.format(listeners=listeners, controller=controller, topics=topics) + more_settings)
     log.write_bytes(b"")
     failure = PlantwatchError(f"Kafka did not start (it needs Java 17 or later): the cause is in {log}.")
 

@@ -36,6 +36,7 @@ def demo() -> None:
     from plantwatch.broker.local import local_broker
     from plantwatch.detector.bundle import Bundle
     from plantwatch.flink_jobs.job import RunSettings
+    from plantwatch.flink_jobs.launch import Launch
     from plantwatch.flink_jobs.local import local_job
     from plantwatch.generator.files import write_history
     from plantwatch.generator.simulation import SimulationSettings, simulate
@@ -54,7 +55,7 @@ def demo() -> None:
         with local_broker(Path(scratch, "kafka")) as brokers:
             kafka, settings = Kafka(brokers), RunSettings(lateness="1s")
             kafka.create_topic(settings.topic)
-            with local_job(bundle, kafka, settings, Path(scratch, "state"), "earliest") as job:
+            with local_job(Launch(bundle, kafka, settings, start="earliest"), Path(scratch, "state")) as job:
                 alarms, rate = _stream(live, kafka, job, LIVE_TICKS * len(partitions))
     _summarise(live, partitions, alarms, rate)
 
@@ -81,7 +82,7 @@ def _stream(live: "Simulation", kafka: "Kafka", job: "LocalJob", ticks: int) -> 
         cleanup.callback(stop.set)
         sending = pool.submit(send, takewhile(lambda _: not stop.is_set(), at_rate([rest], RATE)))
         for records, _ in zip(kafka.read(job.job.settings.alarm_topic), following, strict=False):
-            for alarm, _message in decode_alarms(records):
+            for alarm in decode_alarms(records):
                 alarms.append(alarm)
                 if alarm.state != "update":
                     show_alarm(alarm)

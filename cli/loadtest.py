@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plantwatch.cli.options import Device, load_settings, progress, results
+from plantwatch.cli.options import Device, KafkaConfig, load_settings, progress, results
 from plantwatch.cli.train import train
 from plantwatch.errors import InputError
 
@@ -31,6 +31,7 @@ def loadtest(
     step: Annotated[str, typer.Option(metavar="DURATION", help="How long each rate is kept.")] = "15s",
     parallelism: Annotated[int | None, typer.Option(help="Of the local job. By default 1.")] = None,
     device: Device = None,
+    kafka_config: KafkaConfig = None,
 ) -> None:
     """Send a simulated plant at rising rates, and report the highest held, the latency and the faults caught."""
     from plantwatch.broker.client import Kafka
@@ -38,11 +39,13 @@ def loadtest(
     from plantwatch.detector.bundle import Bundle
     from plantwatch.flink_jobs.board import StatusBoard
     from plantwatch.flink_jobs.job import RunSettings
+    from plantwatch.flink_jobs.launch import Launch
     from plantwatch.flink_jobs.local import local_job
-    from plantwatch.flink_jobs.origin import newest_time
+    from plantwatch.flink_jobs.preview import Preview
     from plantwatch.generator.files import write_history
     from plantwatch.generator.sender import open_topic
     from plantwatch.generator.simulation import SimulationSettings, simulate
+    from plantwatch.ingest.messages import MessageSettings
     from plantwatch.ingest.times import parse_duration
     from plantwatch.operations.loadtest import LoadTest, Step, doubling
 
@@ -58,22 +61,24 @@ def loadtest(
             write_history(past, folder / "history.parquet")
             train(folder / "history.parquet", bundle := folder / "bundle", steps=TRAINING_STEPS, device=device)
         model = Bundle.load(bundle)
-        kafka = Kafka(brokers or stack.enter_context(local_broker(folder / "kafka")))
+        kafka = Kafka(brokers, kafka_config) if brokers else Kafka(stack.enter_context(local_broker(folder / "kafka")))
         open_topic(kafka, settings.topic, append)
         if topic:
             board = StatusBoard(kafka, settings.status_topic)
             following = board.follow()
         else:
             stack.callback(kafka.delete_topics, [settings.topic, *settings.outputs])
-            job = stack.enter_context(local_job(bundle, kafka, settings, folder / "state", "earliest"))
+            job = stack.enter_context(local_job(Launch(bundle, kafka, settings, start="earliest"), folder / "state"))
             board, following = job.board, job.follow()
-        start = max(past.settings.end, newest_time(model, kafka, settings.topic) + 1)
+        start = max(past.settings.end, Preview(settings.feed(kafka), model.grid, MessageSettings()).newest_time() + 1)
         test = LoadTest(kafka, settings, model, past.plant, start, board, following)
         progress.print(f"Warming up the job on {settings.topic}")
         steps: list[Step] = []
         for done in test.run(doubling(min(rate, max_rate), max_rate), seconds):
             if not steps:
-                results.print("  readings/s        sent     lag    latency: p50      p95      p99  alarms  faults caught")
+                results.print(
+                    "  readings/s        sent     lag    latency: p50      p95      p99  alarms  faults caught"
+                )
             steps.append(done)
             results.print(_row(done))
     results.print(_conclusion(steps), style="bold")

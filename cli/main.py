@@ -7,6 +7,7 @@ import typer
 
 from plantwatch.cli.alarms import alarms
 from plantwatch.cli.broker import broker
+from plantwatch.cli.cluster import stop, submit
 from plantwatch.cli.demo import demo
 from plantwatch.cli.evaluate import evaluate
 from plantwatch.cli.generate import generate
@@ -17,12 +18,29 @@ from plantwatch.cli.partition import partition
 from plantwatch.cli.replay import replay
 from plantwatch.cli.run import run
 from plantwatch.cli.score import score
+from plantwatch.cli.status import status
 from plantwatch.cli.train import train
 from plantwatch.errors import InputError, PlantwatchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for command in (demo, generate, replay, partition, train, score, evaluate, run, alarms, loadtest, broker, jars):
+for command in (
+    demo,
+    generate,
+    replay,
+    partition,
+    train,
+    score,
+    evaluate,
+    run,
+    submit,
+    stop,
+    status,
+    alarms,
+    loadtest,
+    broker,
+    jars,
+):
     app.command()(command)
 
 
@@ -40,3 +58,7 @@ def main() -> None:
         progress.print(f"error: {error}")
         wrong_input = (InputError, FileNotFoundError, IsADirectoryError, NotADirectoryError)
         sys.exit(2 if isinstance(error, wrong_input) else 1)
+
+
+if __name__ == "__main__":  # as `flink run -pym` starts it
+    main()

@@ -10,14 +10,13 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
-from pyflink.common import Configuration, JobClient
+import pyflink
+from pyflink.common import JobClient
 from pyflink.datastream import StreamExecutionEnvironment
 from pyflink.java_gateway import get_gateway
 
-from plantwatch.broker.jars import jar_folder
-from plantwatch.flink_jobs.graph import FLINK_SETTINGS, build_graph
+from plantwatch.flink_jobs.graph import build_graph, environment, job_settings
 from plantwatch.flink_jobs.state import StateFolder
-from plantwatch.ingest.times import parse_duration
 
 
 def local_environment(settings: Mapping[str, object]) -> StreamExecutionEnvironment:
@@ -25,41 +24,32 @@ def local_environment(settings: Mapping[str, object]) -> StreamExecutionEnvironm
     os.environ["_python_worker_execution_mode"] = "process"  # noqa: SIM112
     os.environ.setdefault("JVM_ARGS", "-XX:+UseParallelGC")
     _bind_to_loopback()
-    configuration = Configuration()
-    local = {
-        "jobmanager.bind-host": "127.0.0.1",
-        "python.executable": sys.executable,
-        "pipeline.jars": ";".join(jar.as_uri() for jar in jar_folder("connector").glob("*.jar")),
-    }
-    for name, value in (local | dict(settings)).items():
-        configuration.set_string(name, str(value))
-    return StreamExecutionEnvironment.get_execution_environment(configuration)
+    local = {"jobmanager.bind-host": "127.0.0.1", "python.executable": sys.executable}
+    return environment(local | dict(settings))
 
 
 def drive(state: StateFolder) -> None:
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     job = state.read_job()
-    settings = FLINK_SETTINGS | {
-        "parallelism.default": job.settings.parallelism,
-        "execution.checkpointing.interval": f"{parse_duration(job.settings.checkpoint_interval)} ms",
-        "execution.checkpointing.dir": state.checkpoints.as_uri(),
-        "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
-        # A broker that is away costs a restart every two minutes, for ever. A job that cannot run gives up.
-        "restart-strategy.type": "failure-rate",
-        "restart-strategy.failure-rate.max-failures-per-interval": 3,
-        "restart-strategy.failure-rate.failure-rate-interval": "1 min",
-    }
+    settings = job_settings(job) | {"execution.checkpointing.dir": state.checkpoints(job.origin).as_uri()}
     if latest := state.latest():
         settings["execution.state-recovery.path"] = latest.as_uri()
-    env = local_environment(settings)
-    build_graph(env, job)
-    client = env.execute_async("plantwatch")
+    if job.settings.metrics_port:
+        reporter = next(Path(pyflink.__file__).parent.glob("plugins/metrics-prometheus/*.jar"))
+        settings |= {
+            "pipeline.jars": f"{settings['pipeline.jars']};{reporter.as_uri()}",
+            "metrics.reporter.prom.factory.class": "org.apache.flink.metrics.prometheus.PrometheusReporterFactory",
+            "metrics.reporter.prom.port": job.settings.metrics_port,
+        }
+    env = local_environment(settings | job.settings.flink)
+    build_graph(env, job, job.kafka())
+    client = env.execute_async(job.settings.job_name)
     result = client.get_job_execution_result()
     while not stopping.wait(0.1):
         if result.done():
             result.result()  # raises the cause
-    _stop_with_savepoint(client, state.savepoints)
+    _stop_with_savepoint(client, state.checkpoints(job.origin))
 
 
 def _bind_to_loopback() -> None:

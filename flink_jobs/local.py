@@ -1,32 +1,30 @@
 """Runs a job on this machine, and follows it through its status messages."""
 
 import os
-import re
 import subprocess
 import sys
-import uuid
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from plantwatch.broker.client import Kafka
-from plantwatch.broker.jars import find_java, jar_folder
+from plantwatch.broker.local import free_port
 from plantwatch.broker.tether import tethered
-from plantwatch.detector.bundle import Bundle
 from plantwatch.detector.devices import resolve_device
 from plantwatch.errors import InputError, PlantwatchError
 from plantwatch.flink_jobs.board import StatusBoard
-from plantwatch.flink_jobs.job import Job, Origin, RunSettings
-from plantwatch.flink_jobs.origin import Start, plan_origin
+from plantwatch.flink_jobs.job import Job
+from plantwatch.flink_jobs.launch import Launch, root_cause
 from plantwatch.flink_jobs.state import StateFolder
-from plantwatch.ingest.times import parse_duration
 
-_STATUS_RETENTION_MS = 7 * 86_400_000
+_LEAST_PATIENCE_MS = 60_000  # with messages that match nothing
+_PATIENCE_PERIODS = 3
 
 
 @dataclass(frozen=True)
 class LocalJob:
+    launch: Launch
     job: Job
     state: StateFolder
     resumed: bool
@@ -35,68 +33,67 @@ class LocalJob:
 
     def follow(self) -> Iterator[None]:
         """Keeps the board current, yielding several times a second, until the job has reached its end or fails."""
-        if self.job.until == self.job.origin.offsets:  # with nothing to read, no shard would ever start
-            return
+        patience = max(_LEAST_PATIENCE_MS, _PATIENCE_PERIODS * self.launch.bundle.grid.period) / 1000
+        matched_at = time.monotonic()
         for _ in self.board.follow():
             if self.process.poll() is not None:
-                raise _failure(self.state)
+                cause = root_cause((self.state.logs / "driver.log").read_text(errors="replace")) or "it was killed"
+                raise PlantwatchError(f"The Flink job failed ({cause}): its logs are in {self.state.logs}.")
+            if not self._matches_nothing():
+                matched_at = time.monotonic()
+            elif self.board.finished or time.monotonic() > matched_at + patience:
+                reason = f"the reasons are on {self.job.settings.dead_letter_topic}"
+                raise InputError(self.launch.preview.mismatch(self.board.shards[0].unknown_names, reason))
             yield
             if self.board.finished:
                 return
 
+    def _matches_nothing(self) -> bool:
+        counts = self.board.counts
+        return self.board.is_whole and not counts.readings and counts.unknown + counts.dead_letters > 0
+
 
 @contextmanager
-def local_job(
-    bundle_path: Path,
-    kafka: Kafka,
-    settings: RunSettings,
-    state_path: Path | None = None,
-    start: Start | None = None,
-    until_end: bool = False,
-) -> Iterator[LocalJob]:
-    """Runs until the block ends, then stops with a savepoint. `start` counts only where there is nothing to resume."""
-    bundle = Bundle.load(bundle_path)
-    _check(settings)
-    topic_id = kafka.topic_id(settings.topic)
-    state = StateFolder(state_path) if state_path else StateFolder.default(bundle.id, topic_id, settings.alarm_topic)
-    with state.locked() as lock:
-        resumed = state.latest() is not None
-        # A run that died before its first checkpoint is repeated from the same place, unless told otherwise.
-        if resumed or (state.has_job() and start is None and not until_end):
-            origin = _stored_origin(state, bundle, topic_id)
-        else:
-            origin = plan_origin(bundle, kafka, settings, start or ("earliest" if until_end else "recent"))
-        until = kafka.end_offsets(settings.topic) if until_end else None
-        job = Job(uuid.uuid4().hex, str(bundle_path.resolve()), kafka.brokers, settings, origin, until)
-        kafka.create_topic(settings.alarm_topic)
-        kafka.create_topic(settings.dead_letter_topic)
-        kafka.create_topic(settings.status_topic, 1, **{"retention.ms": str(_STATUS_RETENTION_MS)})
-        board = StatusBoard(kafka, settings.status_topic, job.run)
-        state.write_job(job)
-        state.prune()
-        with _driver(state, lock) as process:
-            yield LocalJob(job, state, resumed, process, board)
-
-
-def _check(settings: RunSettings) -> None:
-    """What would otherwise fail in a worker, much later."""
-    find_java()
-    jar_folder("connector")
-    parse_duration(settings.lateness)
-    parse_duration(settings.checkpoint_interval)
+def local_job(launch: Launch, state_path: Path | None = None) -> Iterator[LocalJob]:
+    """Runs until the block ends, then stops with a savepoint."""
+    settings = launch.settings
     if settings.device == "cuda":
         resolve_device(settings.device)
-    if settings.topic in settings.outputs:
-        raise InputError(f"Alarms cannot go to {settings.topic!r}, which holds the readings: change --alarm-topic.")
+    state = StateFolder(state_path) if state_path else _default_state(launch)
+    with state.locked() as lock:
+        if settings.metrics_port:
+            free_port(settings.metrics_port)
+        stored = state.read_job().origin if _goes_on(launch, state) else None
+        if stored:
+            launch.check_origin(stored, state.path)
+        job = launch.prepare(stored, str(launch.bundle_path.resolve()), is_alone=stored is not None)
+        state.write_job(job)
+        resumed = state.latest() is not None
+        launch.record_start(job, str(state.path), resumed)
+        state.prune()
+        board = StatusBoard(launch.kafka, settings.status_topic, job.run)
+        try:
+            with _driver(state, lock) as process:
+                yield LocalJob(launch, job, state, resumed, process, board)
+        finally:
+            with suppress(PlantwatchError):  # a broker that is away must not hide why the job ended
+                launch.record_stop(job, str(latest) if (latest := state.latest()) else None)
 
 
-def _stored_origin(state: StateFolder, bundle: Bundle, topic_id: str) -> Origin:
-    origin = state.read_job().origin
-    if origin.bundle != bundle.id:
-        raise InputError(f"{state.path} holds the state of bundle {origin.bundle}, not {bundle.id}: use a new --state.")
-    if origin.topic_id != topic_id:
-        raise InputError(f"{state.path} holds the state of another topic, or of a deleted one: use a new --state.")
-    return origin
+def _default_state(launch: Launch) -> StateFolder:
+    topics = [launch.feed.pattern, launch.kafka.brokers] if launch.feed.pattern else sorted(launch.topic_ids.values())
+    return StateFolder.default(launch.bundle.id, *topics, launch.settings.alarm_topic)
+
+
+def _goes_on(launch: Launch, state: StateFolder) -> bool:
+    if not state.has_job():
+        return False
+    if launch.start == "take-over":
+        # A service that is restarted with the same command has taken over already.
+        origin, last = state.read_job().origin, launch.journal.last_start
+        return last is not None and (origin.id, origin.bundle) == (last.origin.id, launch.bundle.id)
+    # A run that died before its first checkpoint is repeated from the same place, unless told otherwise.
+    return state.latest() is not None or (launch.start is None and not launch.until_end)
 
 
 @contextmanager
@@ -107,9 +104,3 @@ def _driver(state: StateFolder, lock: int) -> Iterator[subprocess.Popen[bytes]]:
     command = [sys.executable, "-P", "-m", "plantwatch.flink_jobs.driver", str(state.path)]
     with tethered(command, log, environment, keep_open=[lock]) as process:
         yield process
-
-
-def _failure(state: StateFolder) -> PlantwatchError:
-    log = (state.logs / "driver.log").read_text(errors="replace")
-    causes = re.findall(r"^(?:Caused by: )?[\w.$]+(?:Error|Exception): (.+)", log, re.MULTILINE) or ["it was killed"]
-    return PlantwatchError(f"The Flink job failed ({causes[-1].strip()[:300]}): its logs are in {state.logs}.")

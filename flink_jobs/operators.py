@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -14,11 +13,14 @@ from pyflink.datastream import KeyedProcessFunction, RuntimeContext
 from pyflink.datastream.state import ListStateDescriptor, ValueStateDescriptor
 from pyflink.table.udf import FunctionContext, ScalarFunction
 
-from plantwatch.broker.client import Kafka, Offsets
-from plantwatch.broker.probe import TopicProbe
+from plantwatch.broker.feed import Feed, Splits
+from plantwatch.broker.probe import FeedProbe
 from plantwatch.detector.bundle import Bundle
+from plantwatch.detector.devices import share_gpus
+from plantwatch.errors import InputError
 from plantwatch.flink_jobs.blocks import Batch, Block, BlockMaker
 from plantwatch.flink_jobs.job import Job
+from plantwatch.flink_jobs.reports import Counts
 
 if TYPE_CHECKING:
     from plantwatch.flink_jobs.runner import Message, ShardRunner
@@ -30,19 +32,32 @@ BYTES = Types.PRIMITIVE_ARRAY(Types.BYTE())
 class Decoder(ScalarFunction):  # type: ignore[misc]
     """A pandas UDF that puts a whole batch's blocks in its first row, and null in the others."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, feed: Feed) -> None:
+        self._job, self._topics = job, feed.names
+        # Each column costs time for each message, so only those that say something are asked for.
+        self.columns = ["payload", "kafka_partition", "kafka_offset", "kafka_timestamp"]
+        self.columns += ["kafka_topic"] if feed.pattern or len(feed.names) > 1 else []
+        self.columns += ["kafka_key"] if job.messages.needs_keys else []
 
     def open(self, function_context: FunctionContext) -> None:
-        self._maker = BlockMaker(self._job, Bundle.load(Path(self._job.bundle)).grid)
+        self._maker = BlockMaker(self._job, _load_bundle(self._job).grid)
 
     def is_deterministic(self) -> bool:
         return False  # else the planner may call it once for the filter and again for the result
 
-    def eval(self, payloads: pd.Series, partitions: pd.Series, offsets: pd.Series, timestamps: pd.Series) -> pd.Series:
-        milliseconds = timestamps.to_numpy("datetime64[ms]").view(np.int64)
-        batch = Batch(payloads.tolist(), partitions.to_numpy(), offsets.to_numpy(), milliseconds)
-        rows = np.empty(len(payloads), object)
+    def eval(self, *series: pd.Series) -> pd.Series:
+        columns = dict(zip(self.columns, series, strict=True))
+        indexes, topics = columns["kafka_topic"].factorize() if "kafka_topic" in columns else (0, self._topics)
+        batch = Batch(
+            columns["payload"].tolist(),
+            columns["kafka_key"].tolist() if "kafka_key" in columns else None,
+            list(topics),
+            indexes,
+            columns["kafka_partition"].to_numpy(),
+            columns["kafka_offset"].to_numpy(),
+            columns["kafka_timestamp"].to_numpy("datetime64[ms]").view(np.int64),
+        )
+        rows = np.empty(len(batch.offsets), object)
         rows[0] = [msgspec.msgpack.encode(block) for block in self._maker.make(batch)]
         return pd.Series(rows)
 
@@ -50,38 +65,47 @@ class Decoder(ScalarFunction):  # type: ignore[misc]
 class ShardOperator(KeyedProcessFunction):  # type: ignore[misc]
     """Turns (shard, block) rows into (topic, key, value) rows."""
 
-    def __init__(self, job: Job, keys: list[int]) -> None:
+    def __init__(self, job: Job, feed: Feed, keys: list[int]) -> None:
         self._job, self._keys = job, keys
         self._asked_at = 0
-        self._ends: Offsets | None = None
+        self._ends: Splits = {}
+        self._probe = FeedProbe(feed)
+        self._runners: dict[int, ShardRunner] = {}
 
     def open(self, runtime_context: RuntimeContext) -> None:
         # Here, so that only this operator's workers load torch.
-        from plantwatch.flink_jobs.runner import ShardRunner, ShardState
+        from plantwatch.flink_jobs.runner import ShardRunner
+        from plantwatch.flink_jobs.store import KeyedState
 
-        state = ShardState(
+        state = KeyedState(
             runtime_context.get_state(ValueStateDescriptor("progress", BYTES)),
             runtime_context.get_state(ValueStateDescriptor("snapshot", BYTES)),
             runtime_context.get_list_state(ListStateDescriptor("steps", BYTES)),
         )
-        bundle = Bundle.load(Path(self._job.bundle))
+        share_gpus(runtime_context.get_index_of_this_subtask())
         # The JVM and the decoder need about as much of the machine as the detectors do.
         threads = max((os.cpu_count() or 1) // (2 * runtime_context.get_number_of_parallel_subtasks()), 1)
-        self._probe = TopicProbe(Kafka(self._job.brokers), self._job.settings.topic)
+        bundle = _load_bundle(self._job)
         self._start_runner = partial(ShardRunner, self._job, bundle, state=state, probe=self._probe, threads=threads)
-        self._runners: dict[int, ShardRunner] = {}
+        metrics = runtime_context.get_metrics_group().add_group("plantwatch")
+        for name in Counts.__struct_fields__:
+            metrics.gauge(name, partial(self._total, name))
 
     def close(self) -> None:
         self._probe.close()
 
     def process_element(self, value: Row, ctx: Any) -> Iterator[Row]:
-        return _rows(self._runner(ctx).take(msgspec.msgpack.decode(value[0], type=Block)))
+        runner = self._runner(ctx)
+        return _rows(runner.take(msgspec.msgpack.decode(value[0], type=Block)) if value[0] else [])
 
     def on_timer(self, timestamp: int, ctx: Any) -> Iterator[Row]:
         self._set_timer(ctx)
         if timestamp != self._asked_at:  # the subtask's shards share one answer
             self._asked_at, self._ends = timestamp, self._probe.end_offsets()
         return _rows(self._runner(ctx).check(self._ends))
+
+    def _total(self, count: str) -> int:
+        return sum(getattr(runner.counts, count) for runner in list(self._runners.values()))
 
     def _runner(self, ctx: Any) -> "ShardRunner":
         key = ctx.get_current_key()
@@ -100,3 +124,10 @@ class ShardOperator(KeyedProcessFunction):  # type: ignore[misc]
 
 def _rows(messages: "list[Message]") -> Iterator[Row]:
     return (Row(topic, key.encode(), msgspec.json.encode(value)) for topic, key, value in messages)
+
+
+def _load_bundle(job: Job) -> Bundle:
+    bundle = Bundle.load(job.bundle)
+    if bundle.id != job.origin.bundle:
+        raise InputError(f"{job.bundle} was replaced while its job ran: start again with --take-over.")
+    return bundle

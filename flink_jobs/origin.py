@@ -1,34 +1,44 @@
-"""Where in its topic a new job starts, and how it is sharded."""
+"""Where in its topics a new job starts, and how it is sharded."""
 
 import time
-from statistics import median_low
+import uuid
 from typing import Literal
 
-from plantwatch.broker.client import Kafka
 from plantwatch.detector.bundle import Bundle
+from plantwatch.errors import InputError
+from plantwatch.flink_jobs.board import StatusBoard
 from plantwatch.flink_jobs.job import MAX_PARALLELISM, Origin, RunSettings
-from plantwatch.ingest.messages import decode_messages
-from plantwatch.ingest.times import NEVER
+from plantwatch.flink_jobs.preview import Preview
+from plantwatch.ingest.times import NEVER, parse_duration
 
-Start = Literal["earliest", "latest", "recent"] | int  # a number is a Kafka timestamp
+Start = Literal["earliest", "latest", "recent", "take-over"] | int  # a number is a Kafka timestamp
 
 _SENSORS_IN_SHARD = 10_000  # smaller shards pay more for each call than they gain
-_TAIL_MESSAGES = 25
 
 
-def plan_origin(bundle: Bundle, kafka: Kafka, settings: RunSettings, start: Start) -> Origin:
-    topic, warm_from = settings.topic, NEVER
-    live_offsets = kafka.end_offsets(topic)
-    if start == "recent":
-        # Too few ticks to raise an alarm, and enough for the next to be scored.
-        warm_up = (bundle.warm_up - 1) * bundle.grid.period
-        offsets = kafka.offsets_at(topic, time.time_ns() // 1_000_000 - warm_up)
-        warm_from = newest_time(bundle, kafka, topic) - warm_up
+def plan_origin(bundle: Bundle, settings: RunSettings, preview: Preview, start: Start, before: StatusBoard) -> Origin:
+    """`before` has the last word of the job that wrote to the alarm topic before this one."""
+    feed, period, first_tick = preview.feed, bundle.grid.period, NEVER
+    # Twice the warm-up, so that sensors which seldom report have a value when it begins.
+    look_back = 2 * (bundle.warm_up * period + parse_duration(settings.lateness))
+    if start == "take-over":
+        if before.scored_until < 0:
+            raise InputError(f"No job has scored for {settings.alarm_topic!r}: start without --take-over.")
+        offsets = feed.offsets_at(min(status.watermark for status in before.shards.values()) - look_back)
+        first_tick = (before.scored_until // period + 1 - bundle.warm_up) * period
+    elif start == "recent":
+        offsets = feed.offsets_at(time.time_ns() // 1_000_000 - look_back)
+        if offsets != feed.end_offsets():  # too few ticks to raise an alarm, and enough for the next to be scored
+            first_tick = max((-(-preview.newest_time() // period) + 1 - bundle.warm_up) * period, NEVER)
     elif start == "latest":
-        offsets = live_offsets
+        offsets = feed.end_offsets()
     else:
-        offsets = kafka.offsets_at(topic, 0 if start == "earliest" else start)
-    return Origin(bundle.id, kafka.topic_id(topic), _count_shards(bundle, settings), offsets, live_offsets, warm_from)
+        offsets = feed.offsets_at(0 if start == "earliest" else start)
+    covered_until = before.scored_until if before.scored_until >= 0 else NEVER
+    shards = _count_shards(bundle, settings)
+    return Origin(
+        uuid.uuid4().hex[:8], bundle.id, settings.topic, feed.topic_ids(), shards, offsets, first_tick, covered_until
+    )
 
 
 def _count_shards(bundle: Bundle, settings: RunSettings) -> int:
@@ -37,15 +47,3 @@ def _count_shards(bundle: Bundle, settings: RunSettings) -> int:
     while sensors >= 2 * shards * _SENSORS_IN_SHARD and 2 * shards <= MAX_PARALLELISM:
         shards *= 2
     return min(settings.shards or shards, len(bundle.grid.partitions))
-
-
-def newest_time(bundle: Bundle, kafka: Kafka, topic: str) -> int:
-    """The time of the topic's last readings. A median for each Kafka partition, so that a stray one does not count."""
-    beginnings, slots = kafka.offsets_at(topic, 0), bundle.grid.slots()
-    tails = {number: max(end - _TAIL_MESSAGES, beginnings[number]) for number, end in kafka.end_offsets(topic).items()}
-    records = [record for batch in kafka.read(topic, tails, until_end=True) for record in batch]
-    times = [
-        decode_messages([record.value for record in records if record.partition == number], slots).readings["time"]
-        for number in tails
-    ]
-    return max((int(median_low(own)) for own in times if len(own)), default=NEVER)

@@ -1,7 +1,9 @@
 """Some partitions' way from readings to alarms, and its state as a snapshot and the steps since."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -10,10 +12,14 @@ from numpy.typing import NDArray
 
 from plantwatch.alarms.message import Alarm
 from plantwatch.detector.bundle import Bundle
-from plantwatch.detector.detector import Detector
+from plantwatch.detector.detector import Detection, Detector
+from plantwatch.flink_jobs.reports import Condition, Score, Unscored
+from plantwatch.flink_jobs.vitals import Vitals
 from plantwatch.ingest.closing import Moment, TickCloser
-from plantwatch.ingest.readings import READING, Readings, tick_of
+from plantwatch.ingest.grid import Ticks
+from plantwatch.ingest.readings import READING, Readings
 from plantwatch.ingest.ticks import WideTable
+from plantwatch.ingest.times import NEVER, format_time
 
 
 class Step(msgspec.Struct, array_like=True):
@@ -21,33 +27,65 @@ class Step(msgspec.Struct, array_like=True):
     moment: Moment | None  # None only stores the readings
 
 
-class Outcome(NamedTuple):
-    alarms: list[Alarm]
+@dataclass
+class Outcome:
     too_early: Readings
-    ticks: int = 0
     late: int = 0
+    alarms: list[Alarm] = field(default_factory=list)
+    unscored: list[Unscored] = field(default_factory=list)
+    runs: list[tuple[Ticks, Detection]] = field(default_factory=list)
+    inference_microseconds: int = 0
+
+    @property
+    def ticks(self) -> int:
+        return sum(detection.scores.size for _, detection in self.runs)
 
 
 class Shard:
     """Deterministic: the same steps from the same snapshot give the same state."""
 
-    def __init__(self, bundle: Bundle, partitions: slice, device: str, threads: int) -> None:
-        self.grid = bundle.grid.select(partitions)
-        self.closer = TickCloser(self.grid)
+    def __init__(
+        self,
+        bundle: Bundle,
+        partitions: slice,
+        device: str,
+        threads: int,
+        first_tick: int = NEVER,
+        covered_until: int = NEVER,
+    ) -> None:
+        self.grid, self._first_tick = bundle.grid.select(partitions), first_tick
+        self.names = [partition.name for partition in bundle.manifest.partitions[partitions]]
+        self.closer = TickCloser(self.grid, max(first_tick - self.grid.period, NEVER))
         self.table = WideTable(self.grid)
         self.detector = Detector(bundle, partitions, device, threads)
+        self.vitals = Vitals(self.grid, self.names, covered_until)
 
     def step(self, step: Step) -> Outcome:
         self.closer.add(np.frombuffer(step.readings, READING))
         if step.moment is None:
-            return Outcome([], np.empty(0, READING))
+            return Outcome(np.empty(0, READING))
         readings, effective, too_early = self.closer.close(step.moment)
-        alarms, ticks = [], 0
-        for run in self.table.extend(readings, effective) if len(readings) else ():
-            alarms += self.detector.step(run).alarms
-            ticks += run.values[..., 0].size
-        late = np.count_nonzero(effective != tick_of(readings["time"], self.grid.period))
-        return Outcome(alarms, too_early, ticks, late)
+        times = readings["time"]
+        late = (times <= effective - self.grid.period) & (times >= self._first_tick)
+        outcome = Outcome(too_early, np.count_nonzero(late))
+        for ticks in self.table.extend(readings, effective) if len(readings) else ():
+            began = time.perf_counter_ns()
+            detection = self.detector.step(ticks)
+            outcome.inference_microseconds += (time.perf_counter_ns() - began) // 1000
+            outcome.alarms += detection.alarms
+            outcome.unscored += self.vitals.note(ticks, detection.scores)
+            outcome.runs.append((ticks, detection))
+        return outcome
+
+    def scores(self, outcome: Outcome) -> Iterator[Score]:
+        for ticks, detection in outcome.runs:
+            for row, tick in np.argwhere(~np.isnan(detection.scores)).tolist():
+                moment = format_time(ticks.start[row] + tick * self.grid.period)
+                score, alarm = float(detection.scores[row, tick]), bool(detection.active[row, tick])
+                yield Score(self.names[ticks.partitions[row]], moment, score, alarm)
+
+    def condition(self, arrived_until: int) -> Condition:
+        return self.vitals.condition(self.table.last_tick, arrived_until - self.closer.clocks["arrival"].max(1))
 
     def snapshot(self) -> bytes:
         arrays: dict[str, NDArray[Any]] = {
@@ -67,5 +105,5 @@ class Shard:
         for step in steps:
             self.step(step)
 
-    def _parts(self) -> dict[str, TickCloser | WideTable | Detector]:
-        return {"closer": self.closer, "table": self.table, "detector": self.detector}
+    def _parts(self) -> dict[str, TickCloser | WideTable | Detector | Vitals]:
+        return {"closer": self.closer, "table": self.table, "detector": self.detector, "vitals": self.vitals}

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import msgspec
 from platformdirs import user_state_path
 
 from plantwatch.errors import InputError
-from plantwatch.flink_jobs.job import Job
+from plantwatch.flink_jobs.job import Job, Origin
 
 FORMAT = 1
 
@@ -27,7 +28,6 @@ class _Versioned(msgspec.Struct):
 class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
-        self.checkpoints, self.savepoints = self.path / "checkpoints", self.path / "savepoints"
         self.logs = self.path / "logs"
         self._description = self.path / "job.json"
 
@@ -64,17 +64,22 @@ class StateFolder:
         new.write_bytes(msgspec.json.format(msgspec.json.encode({"format": FORMAT, "job": job})))
         new.replace(self._description)
 
+    def checkpoints(self, origin: Origin) -> Path:
+        """With the savepoints. Apart for each origin, so that a job that takes over cannot resume the one before."""
+        return self.path / "checkpoints" / origin.id
+
     def latest(self) -> Path | None:
-        """The newest complete checkpoint or savepoint."""
-        found = [*self.checkpoints.glob("*/chk-*/_metadata"), *self.savepoints.glob("savepoint-*/_metadata")]
+        """The job's newest complete checkpoint or savepoint."""
+        folder = self.checkpoints(self.read_job().origin)
+        found = [*folder.glob("*/chk-*/_metadata"), *folder.glob("savepoint-*/_metadata")]
         return max(found, key=lambda metadata: metadata.stat().st_mtime_ns).parent if found else None
 
     def prune(self) -> None:
-        """Each checkpoint stands alone, so earlier runs' are of no use."""
-        latest = self.latest()
-        for folder in [*self.checkpoints.glob("[0-9a-f]" * 32), *self.savepoints.glob("savepoint-*")]:
-            if not (latest and latest.is_relative_to(folder)):
-                shutil.rmtree(folder)
+        """Each checkpoint stands alone, so earlier runs' are of no use once the job has one."""
+        if latest := self.latest():
+            for folder in self.path.glob("checkpoints/*/*"):
+                if re.fullmatch(r"[0-9a-f]{32}|savepoint-.*", folder.name) and not latest.is_relative_to(folder):
+                    shutil.rmtree(folder)
 
 
 def _try_lock(descriptor: int) -> bool:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from plantwatch.broker.client import Offsets
+from plantwatch.broker.feed import Splits
 from plantwatch.ingest.times import NEVER
 
 
@@ -28,7 +28,7 @@ class Position(msgspec.Struct, array_like=True):
 
 
 class Watermark:
-    def __init__(self, positions: dict[int, Position]) -> None:
+    def __init__(self, positions: dict[str, Position]) -> None:
         self.positions = positions
         self.quiet = 0  # for how long the broker has confirmed that nothing is unread
         self._confirmed_at: int | None = None
@@ -39,24 +39,30 @@ class Watermark:
         return min(position.arrival for position in self.positions.values()) + self.quiet
 
     @property
-    def offsets(self) -> Offsets:
-        return {number: position.offset for number, position in self.positions.items()}
+    def offsets(self) -> Splits:
+        return {split: position.offset for split, position in self.positions.items()}
 
     @property
     def newest(self) -> int:
         return max(position.newest for position in self.positions.values())
 
-    def advance(self, positions: Mapping[int, Position]) -> None:
-        for number, new in positions.items():
-            old = self.positions.get(number, new)
-            self.positions[number] = Position(new.offset, max(old.arrival, new.arrival), max(old.newest, new.newest))
+    def advance(self, positions: Mapping[str, Position]) -> None:
+        for split, new in positions.items():
+            old = self.positions.get(split, new)
+            self.positions[split] = Position(new.offset, max(old.arrival, new.arrival), max(old.newest, new.newest))
         self.quiet, self._confirmed_at = 0, None
 
-    def check(self, drained: Mapping[int, bool], now: int) -> None:
+    def skip(self, offsets: Splits) -> None:
+        """Over offsets that hold no message."""
+        for split, offset in offsets.items():
+            self.positions.setdefault(split, Position(0)).offset = offset
+
+    def check(self, drained: Mapping[str, bool], now: int) -> None:
         """Takes the broker's word on which Kafka partitions have nothing unread: empty if it gave none."""
-        for number, is_drained in drained.items():
-            position = self.positions.setdefault(number, Position(0))
-            if is_drained:
+        for split in drained:
+            self.positions.setdefault(split, Position(0))
+        for split, position in self.positions.items():
+            if drained and drained.get(split, True):  # a deleted topic has nothing unread
                 # One check behind, for messages that their producer has stamped but not yet sent.
                 position.arrival = max(position.arrival, self._newest_at_last_check)
         self._newest_at_last_check = self.newest

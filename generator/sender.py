@@ -38,6 +38,7 @@ def send_readings(
     producer = Producer(
         {
             "bootstrap.servers": kafka.brokers,
+            **kafka.security.for_librdkafka(),
             "enable.idempotence": True,  # a retry neither repeats nor reorders readings
             "partitioner": "murmur2_random",  # a key goes where Java's and kafka-python's producers put it
             "message.timeout.ms": DELIVERY_TIMEOUT_MS,

@@ -21,6 +21,7 @@ Mask = NDArray[np.bool_]
 # A sensor's newest reading that has counted, and the tick at which it did.
 _CLOCK = np.dtype([("time", "<i8"), ("arrival", "<i8"), ("tick", "<i8")])
 _WAITING, _TOO_EARLY = NEVER, FOREVER
+BUFFERED_TICKS = 100_000  # by which a few sensors may run ahead of their partition
 _RECENT_TICKS = 10  # a sensor that reported within these has a say in its partition's time
 _PATIENCE = 12  # latenesses, for which complete ticks still wait for a sensor that has gone missing
 _LEAST_LEAP = 3_600_000  # a jump in time beyond this and the partition's hold must be followed by the others
@@ -43,10 +44,10 @@ class Verdict(NamedTuple):
 class TickCloser:
     """Keeps readings until their tick closes."""
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, closed_until: int = NEVER) -> None:
         self.grid = grid
         self.clocks = np.full(grid.sensor_hold.shape, np.array((NEVER, 0, NEVER), _CLOCK))
-        self.last_tick = np.full(len(grid.partitions), NEVER)
+        self.last_tick = np.full(len(grid.partitions), closed_until)
         self._sizes = np.array([len(names) for names in grid.partitions])
         self._waiting = [np.empty(0, READING)]
 
@@ -133,8 +134,10 @@ def _judge_partition(
     """Walks the ticks that have readings, closes them until one must wait, and returns the last that closed."""
     watermark, lateness, idle_until = moment
     soonest, soonest_after = _soonest_arrivals(queue, len(clocks))
-    late = np.arange(0)
-    previous, waiting_since, end = last, FOREVER, 0
+    late = np.arange(np.searchsorted(queue.tick, last, "right"))
+    for reading in late:
+        soonest[queue.sensor[reading]] = soonest_after[reading]
+    previous, waiting_since, waiting_tick, end = last, FOREVER, FOREVER, len(late)
     while end < len(queue.tick):
         tick = queue.tick[end]
         own = np.arange(end, np.searchsorted(queue.tick, tick, "right"))
@@ -144,9 +147,7 @@ def _judge_partition(
             soonest[queue.sensor[reading]] = soonest_after[reading]
             opened = min(opened, queue.arrival[reading])
         recently = max(last - _RECENT_TICKS * period, 0)
-        if tick <= last or (
-            waiting_since == FOREVER and _most_are_beyond(clocks, recently, soonest, opened - lateness)
-        ):
+        if waiting_since == FOREVER and _most_are_beyond(clocks, recently, soonest, opened - lateness):
             late = np.append(late, own)
             continue
         late = _take(queue, late, min(opened, watermark, waiting_since), last + period, clocks)
@@ -154,6 +155,8 @@ def _judge_partition(
         leaps = tick - (opened if previous == NEVER else previous) > leap
         if waiting_since < FOREVER and not leaps:
             previous = tick
+            if tick - waiting_tick > BUFFERED_TICKS * period and watermark >= opened + 2 * lateness:
+                queue.verdict[own] = _TOO_EARLY
             continue
         completed, everyone = _completion(queue, own, clocks, hold, opened - _PATIENCE * lateness)
         follows = tick == last + period and not leaps  # else a tick before it may still be on its way
@@ -184,7 +187,7 @@ def _judge_partition(
             late = np.append(late, _take(queue, own, deadline, tick, clocks))
             last = tick
         elif waiting_since == FOREVER:
-            waiting_since = opened
+            waiting_since, waiting_tick = opened, tick
     _take(queue, late, min(watermark, waiting_since), last + period, clocks)
     return last
 

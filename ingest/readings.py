@@ -10,7 +10,7 @@ READING = np.dtype(
         ("time", "<i8"),
         ("value", "<f8"),  # NaN says that the value is missing
         ("sensor", "<i4"),
-        ("kafka_partition", "<i4"),  # this and the rest are zero in a file's readings
+        ("split", "<u4"),  # stands for the topic and Kafka partition; this and the rest are zero in a file's readings
         ("offset", "<i8"),
         ("arrival", "<i8"),  # the Kafka timestamp
     ]

@@ -11,9 +11,9 @@ from pyflink.table.expressions import col
 from pyflink.table.udf import udf
 
 from plantwatch.broker.client import Kafka
+from plantwatch.broker.feed import Feed
 from plantwatch.flink_jobs.driver import local_environment
-from plantwatch.flink_jobs.graph import FLINK_SETTINGS, source
-from plantwatch.flink_jobs.job import RunSettings
+from plantwatch.flink_jobs.graph import FLINK_SETTINGS, connector_jars, source
 
 
 def main(bundle_path, brokers, topic, output_topic):
@@ -26,13 +26,16 @@ def main(bundle_path, brokers, topic, output_topic):
         rows[0] = orjson.dumps(report)
         return pd.Series(rows)
 
-    tables = StreamTableEnvironment.create(local_environment(FLINK_SETTINGS | {"parallelism.default": 1}))
+    settings = FLINK_SETTINGS | {"parallelism.default": 1, "pipeline.jars": connector_jars()}
+    tables = StreamTableEnvironment.create(local_environment(settings))
     tables.execute_sql(f"""CREATE TABLE reports (report BYTES) WITH (
         'connector' = 'kafka', 'format' = 'raw',
         'topic' = '{output_topic}', 'properties.bootstrap.servers' = '{brokers}'
     )""")
-    messages = tables.from_descriptor(source(brokers, RunSettings(topic=topic), Kafka(brokers).offsets_at(topic, 0)))
-    reports = messages.select(count(*map(col, messages.get_schema().get_field_names())).alias("report"))
+    messages = tables.from_descriptor(source(Feed(Kafka(brokers), topic), group=output_topic))
+    reports = messages.select(
+        count(*map(col, ["payload", "kafka_partition", "kafka_offset", "kafka_timestamp"])).alias("report")
+    )
     reports.where(col("report").is_not_null).execute_insert("reports").wait()
 
 

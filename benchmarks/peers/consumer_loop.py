@@ -7,13 +7,14 @@ import sys
 import time
 
 import msgspec
+import numpy as np
 import orjson
 from confluent_kafka import Consumer, Producer
 
 from plantwatch.detector.bundle import Bundle
 from plantwatch.flink_jobs.shard import Shard, Step
 from plantwatch.ingest.closing import Moment
-from plantwatch.ingest.messages import decode_messages
+from plantwatch.ingest.messages import MessageDecoder, MessageSettings
 
 BATCH = 30_000
 
@@ -21,12 +22,13 @@ BATCH = 30_000
 class BatchDetector:
     def __init__(self, bundle_path, brokers, output_topic):
         bundle = Bundle.load(bundle_path)
-        self.slots, self.shard = bundle.grid.slots(), Shard(bundle, slice(None), "cpu", threads=1)
+        self.decoder = MessageDecoder(MessageSettings(), bundle.grid.slots())
+        self.shard = Shard(bundle, slice(None), "cpu", threads=1)
         self.producer, self.output_topic = Producer({"bootstrap.servers": brokers}), output_topic
         self.readings = 0
 
     def take(self, payloads, timestamp):
-        readings = decode_messages(payloads, self.slots).readings
+        readings = self.decoder.decode(payloads, np.full(len(payloads), timestamp)).readings
         readings["arrival"] = timestamp
         for alarm in self.shard.step(Step(readings.tobytes(), Moment(timestamp, 1))).alarms:
             self.producer.produce(self.output_topic, msgspec.json.encode(alarm), alarm.id)
