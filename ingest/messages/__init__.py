@@ -1,7 +1,6 @@
 """Kafka messages to readings. docs/messages.md has the formats and the rules."""
 
 from plantwatch.ingest.messages.decoder import Decoded, MessageDecoder
-from plantwatch.ingest.messages.native import decode_messages
 from plantwatch.ingest.messages.settings import MessageSettings
 
-__all__ = ["Decoded", "MessageDecoder", "MessageSettings", "decode_messages"]
+__all__ = ["Decoded", "MessageDecoder", "MessageSettings"]

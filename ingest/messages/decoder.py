@@ -82,7 +82,8 @@ class MessageDecoder:
         return _join(parts, rejected)
 
     def _read(self, entries: Entries, positions: Rows) -> Decoded:
-        slots = self._read_slots(entries)
+        names = self._full_names(entries)
+        slots = self._names.read(names)
         times = entries.column(self._format.time, read_times)
         values = self._read_values(entries)
         usable = (slots >= 0) & np.isfinite(slots) & np.isfinite(times) & ~np.isinf(values)
@@ -92,28 +93,21 @@ class MessageDecoder:
         foreign = (slots == UNKNOWN) & (values != ABSENT)  # with no value at all, the format is more likely wrong
         unknown, faulty = np.flatnonzero(foreign), np.flatnonzero(~usable & ~foreign)
         faulty = faulty[np.diff(positions[faulty], prepend=-1) != 0]  # one reason for a message will do
-        names = self._full_names(entries, faulty)
-        stamps, cells = (entries.cells(paths, faulty) for paths in (self._format.time, self._format.value))
-        reasons = map(
-            self._explain, *(column[faulty].tolist() for column in (slots, times, values)), names, stamps, cells
-        )
+        verdicts = (column[faulty].tolist() for column in (slots, times, values))
+        cells = (entries.cells(paths, faulty) for paths in (self._format.time, self._format.value))
+        reasons = map(self._explain, *verdicts, [names[row] for row in faulty.tolist()], *cells)
         return Decoded(
             make_readings(slots[usable], times[usable], values[usable]),
             positions[usable],
             dict(zip(positions[faulty].tolist(), reasons, strict=True)),
             len(unknown),
-            list(map(as_text, self._full_names(entries, unknown[: 10 * limits.REPORTED_NAMES]))),
+            [as_text(names[row]) for row in unknown[: 10 * limits.REPORTED_NAMES].tolist()],
         )
 
-    def _read_slots(self, entries: Entries) -> Column:
-        if self._format.scope:
-            return self._names.read(self._full_names(entries, np.arange(len(entries.messages))))
-        return entries.column(self._format.name, self._names.read, keys=True)
-
-    def _full_names(self, entries: Entries, rows: Rows) -> Cells:
-        names = entries.cells(self._format.name, rows, keys=True)
+    def _full_names(self, entries: Entries) -> Cells:
+        names = entries.names(self._format.name)
         for path in reversed(self._format.scope):
-            names = list(map(_qualify, entries.cells([path], rows, keys=True), names))
+            names = list(map(_qualify, entries.names([path]), names))
         return names
 
     def _read_values(self, entries: Entries) -> Column:

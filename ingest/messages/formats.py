@@ -72,7 +72,8 @@ _DATA_SET = ("[].Messages[]", "[]")  # with the network message's header, and wi
 _FIELD = _under(_DATA_SET, "Payload.*")
 _STATUS = ("Status", "Status.Code", "Status.Symbol", "StatusCode", "StatusCode.Code", "StatusCode.Symbol")
 
-_KINDS = ("float", "double", "int", "long", "boolean", "string")  # of Sparkplug's Protobuf fields
+_KINDS = ("float", "double", "int", "long", "boolean", "string")
+_TYPED_VALUES = [kind + ending for ending in ("_value", "Value") for kind in _KINDS]  # as Protobuf names them
 
 _PLC4X_TAGS = _under(("payload", ""), "tags.*", "fields.*")
 
@@ -113,12 +114,7 @@ PRESETS = {
     ),
     "sparkplug": Format(
         name=("metrics[].name",),
-        value=_under(
-            ("metrics[]",),
-            "value",
-            *(f"{kind}_value" for kind in _KINDS),
-            *(f"{kind}Value" for kind in _KINDS),
-        ),
+        value=_under(("metrics[]",), "value", *_TYPED_VALUES),
         time=("metrics[].timestamp", "timestamp"),
         quality=("metrics[].properties.Quality.value",),
         type=("metrics[].dataType", "metrics[].datatype"),

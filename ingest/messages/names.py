@@ -43,7 +43,7 @@ class NameRule:
 
 
 class Names(Lookup):
-    """Each name's slot. A sensor stays with the first name that reaches it, so that two are never mixed."""
+    """Each name's slot. A sensor has one name at a time: its own once that has come, and else the first to reach it."""
 
     def __init__(self, settings: MessageSettings, slots: Mapping[str, int] | None) -> None:
         super().__init__(
@@ -52,6 +52,7 @@ class Names(Lookup):
         self._slots, self._table = dict(slots or {}), settings.names
         self._rule = NameRule(settings, self._slots)
         self.sources: dict[str, str] = {}  # the stream's name, by the bundle's
+        self._displaced: set[str] = set()  # sensors that had readings under another name before their own came
 
     def explain_taken(self, name: str) -> str:
         sensor = self._rule.apply(name) or ""
@@ -63,7 +64,11 @@ class Names(Lookup):
             return UNKNOWN
         if name in self._table or (source := self.sources.setdefault(sensor, name)) == name:
             return self._slots[sensor]
-        return UNKNOWN if source == sensor else TAKEN
+        if name == sensor:
+            self.sources[sensor], self._known[source] = name, TAKEN
+            self._displaced.add(sensor)
+            return self._slots[sensor]
+        return UNKNOWN if source == sensor and sensor not in self._displaced else TAKEN
 
     def _next_slot(self, name: str) -> int:
         if name not in self._slots and len(self._slots) < limits.REMEMBERED_NAMES:

@@ -31,6 +31,9 @@ _NEARLY_JSON = re.compile(rb"NaN|Infinity|[eE]\+?\d{3}|^\xef\xbb\xbf")
 class Node(msgspec.Struct, gc=False):
     """A JSON object that some path goes through."""
 
+    def __bool__(self) -> bool:
+        return False  # like UNSET and null, it is nothing in itself
+
 
 class Parsed(NamedTuple):
     messages: list[Any]
@@ -46,6 +49,7 @@ class Parser:
         self._decoder = msgspec.json.Decoder(_type_for(leaves))
 
     def parse(self, payloads: Payloads) -> Parsed:
+        payloads = payloads if isinstance(payloads, pa.BinaryArray) else as_list(payloads)
         if oversized := _oversized(payloads):
             parsed = self.parse(without(payloads, oversized))
             parsed.rejected.update(dict.fromkeys(oversized, f"The message is over {limits.MESSAGE_BYTES:,} bytes."))
@@ -133,7 +137,7 @@ def _step_in(leaves: Leaves, key: str | None = None) -> Leaves:
 
 
 def _oversized(payloads: Payloads) -> list[int]:
-    total = payloads.nbytes if isinstance(payloads, pa.Array) else sum(map(len, filter(None, payloads)))
+    total = payloads.nbytes if isinstance(payloads, pa.BinaryArray) else sum(map(len, filter(None, payloads)))
     if total <= limits.MESSAGE_BYTES:
         return []
     return [at for at, payload in enumerate(as_list(payloads)) if payload and len(payload) > limits.MESSAGE_BYTES]

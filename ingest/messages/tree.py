@@ -1,6 +1,6 @@
 """A batch of parsed messages, read a whole column at a time."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -92,11 +92,11 @@ class Entries:
         self._tree, self._level = tree, level
         self.messages = tree.owners(level, ())
 
-    def column(self, texts: Iterable[str], read: Callable[[Cells], Column], keys: bool = False) -> Column:
+    def column(self, texts: Iterable[str], read: Callable[[Cells], Column]) -> Column:
         """For each entry, what `read` makes of the first of the paths for which that is neither ABSENT nor NaN."""
         column = np.full(len(self.messages), ABSENT)
         rows = None  # all of them
-        for level, cells in self._sources(texts, keys):
+        for level, cells in self._sources(texts, keys=False):
             if rows is not None:
                 found = read(self._take(level, cells, rows))
                 column[rows] = np.where(found == ABSENT, column[rows], found)
@@ -108,18 +108,25 @@ class Entries:
                 break
         return column
 
+    def names(self, texts: Sequence[str]) -> Cells:
+        """As `cells` for all entries, and quick where the first path that leads anywhere does for all."""
+        level, cells = next(self._sources(texts, keys=True), (None, []))
+        if level == self._level and (len(texts) == 1 or all(cells)):
+            return cells
+        return self.cells(texts, np.arange(len(self.messages)), keys=True)
+
     def cells(self, texts: Iterable[str], rows: Rows, keys: bool = False) -> Cells:
         """What some entries hold at the first of the paths that leads to a number, a boolean or text."""
         found: Cells = [UNSET] * len(rows)
         for level, cells in self._sources(texts, keys):
             others = self._take(level, cells, rows)
             found = [
-                cell if is_scalar(cell) or other is UNSET or isinstance(other, Node) else other
+                cell if (is_scalar(cell) and cell != "") or other is UNSET or isinstance(other, Node) else other
                 for cell, other in zip(found, others, strict=True)
             ]
         return found
 
-    def _sources(self, texts: Iterable[str], keys: bool) -> Iterable[tuple[Path, Cells]]:
+    def _sources(self, texts: Iterable[str], keys: bool) -> Iterator[tuple[Path, Cells]]:
         for path in map(parse_path, texts):
             if reaches(path, self._level):
                 cells = self._tree.keys(path) if keys and path[-1:] == (Step.FIELDS,) else self._tree.cells(path)

@@ -35,6 +35,14 @@ def test_two_lines_are_never_merged_in_a_batch_or_across_batches():
     assert one.sources == {"FIT101": "Line1.FIT101"}
 
 
+def test_a_sensor_s_own_name_is_never_locked_out():
+    stray, own = kepware({"id": "Test.FIT101", "v": 9}), kepware({})
+    decoded = decode(stray, own, stray, own, format="kepware")
+    assert (decoded.positions.tolist(), list(decoded.rejected)) == ([0, 1, 3], [2])
+    decoded = decode(own, stray, format="kepware")
+    assert (decoded.positions.tolist(), decoded.rejected, decoded.unknown) == ([0], {}, 1)
+
+
 @pytest.mark.parametrize(
     "settings", [{"prefix": "Line2."}, {"names": {"Line2.FIT101": "FIT101"}}, {"rewrite": {r"^Line2\.(\D+)": r"\1"}}]
 )

@@ -148,6 +148,13 @@ def test_opc_publisher_unbatched_and_without_display_names():
     assert read(*entries, format="opc-publisher") == expected()
 
 
+def test_an_empty_display_name_gives_way_to_the_node_id():
+    entries = [{"DisplayName": "", "NodeId": f"s={name}", "Value": 5} for name in ("A.P101", "B.P101", "other")]
+    decoded = decode(entries, format="opc-publisher")
+    assert (rows(decoded), decoded.unknown_names) == ([("P101", ARRIVAL, 5)], ["s=other"])
+    assert "'s=B.P101'" in decoded.rejected[0]
+
+
 def test_a_metric_with_only_an_alias_is_rejected_unless_the_settings_name_it():
     message = sparkplug({"alias": 7, "value": 1}, {"name": "P101", "value": 2})
     decoded = decode(message, format="sparkplug")
