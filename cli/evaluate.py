@@ -6,13 +6,14 @@ from typing import Annotated
 import msgspec
 import typer
 
-from plantwatch.cli.history import HistoryOptions, reads_history
+from plantwatch.cli.groups import with_options
+from plantwatch.cli.history import HistoryOptions
 from plantwatch.cli.options import BundlePath, Device, results
 from plantwatch.cli.score import backtest
 from plantwatch.errors import InputError
 
 
-@reads_history
+@with_options
 def evaluate(
     bundle: BundlePath,
     labelled: Annotated[Path, typer.Argument(metavar="LABELLED", help="A history with a `label` column.")],

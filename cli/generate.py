@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from plantwatch.cli.options import Topic, load_settings, results
+from plantwatch.cli.options import KafkaConfig, Topic, load_settings, results
 from plantwatch.cli.progress import progress_bar
 from plantwatch.cli.replay import Append, describe_span
 from plantwatch.errors import InputError
@@ -34,6 +34,7 @@ def generate(
     topic: Topic = "readings",
     rate: Annotated[float | None, typer.Option(help="Readings a second. By default, flat out.")] = None,
     append: Append = False,
+    kafka_config: KafkaConfig = None,
 ) -> None:
     """Simulate a plant, with faults if asked, into a history file or a Kafka topic."""
     if (out is None) == (brokers is None):
@@ -74,7 +75,7 @@ def generate(
             write_truth(simulation.faults, truth)
         results.print(f"Wrote {settings.ticks:,} ticks to {out}: {span}.")
     elif brokers:
-        kafka, plant = Kafka(brokers), simulation.plant
+        kafka, plant = Kafka(brokers, kafka_config), simulation.plant
         chunks = simulation.readings() if rate is None else at_rate(simulation.readings(), rate)
         open_topic(kafka, topic, append)
         if truth:  # before the readings, so that it can be read beside a live stream

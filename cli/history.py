@@ -1,9 +1,6 @@
 """The options of every command that reads a history."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -47,6 +44,10 @@ class HistoryOptions:
     good_quality: Annotated[
         list[str] | None, _option("--good-quality", "WORD", "A quality that counts as good. Repeatable.")
     ] = None
+    interpolate: Annotated[
+        bool | None,
+        _option("--interpolate/--hold", None, "Whether the file has only the corners of compressed curves."),
+    ] = None
     full_names: Annotated[
         bool | None, _option("--full-names", None, "Keep the folder that all of the tags are in.")
     ] = None
@@ -62,18 +63,3 @@ class HistoryOptions:
         for note in history.notes if show_notes else ():
             progress.print(f"note: {note}")
         return history
-
-
-def reads_history(command: Callable[..., None]) -> Callable[..., None]:
-    """Offers each field of the command's `options` as an option, and as a keyword, of its own."""
-    own, shared = inspect.signature(command), inspect.signature(HistoryOptions).parameters
-
-    @wraps(command)
-    def with_options(*arguments: Any, **flags: Any) -> None:
-        options = HistoryOptions(**{name: flags.pop(name) for name in shared if name in flags})
-        command(*arguments, **flags, options=options)
-
-    parameters = [*(each for each in own.parameters.values() if each.name != "options"), *shared.values()]
-    with_options.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_options

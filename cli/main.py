@@ -11,6 +11,7 @@ from plantwatch.cli.cluster import stop, submit
 from plantwatch.cli.demo import demo
 from plantwatch.cli.evaluate import evaluate
 from plantwatch.cli.generate import generate
+from plantwatch.cli.inspect import inspect
 from plantwatch.cli.jars import jars
 from plantwatch.cli.loadtest import loadtest
 from plantwatch.cli.options import progress
@@ -28,6 +29,7 @@ for command in (
     demo,
     generate,
     replay,
+    inspect,
     partition,
     train,
     score,

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from plantwatch.cli.history import HistoryOptions, reads_history
+from plantwatch.cli.groups import with_options
+from plantwatch.cli.history import HistoryOptions
 from plantwatch.cli.options import HistoryPath, load_settings, progress, results
 from plantwatch.ingest.times import parse_duration
 
 
-@reads_history
+@with_options
 def partition(
     history: HistoryPath,
     out: Annotated[Path, typer.Option(help="The JSON file to write, which you can edit.")],

@@ -4,21 +4,23 @@ from typing import Annotated
 
 import typer
 
-from plantwatch.cli.history import HistoryOptions, reads_history
-from plantwatch.cli.options import Brokers, HistoryPath, Topic, results
+from plantwatch.cli.groups import with_options
+from plantwatch.cli.history import HistoryOptions
+from plantwatch.cli.options import Brokers, HistoryPath, KafkaConfig, Topic, results
 from plantwatch.cli.progress import progress_bar
 from plantwatch.ingest.times import format_time
 
 Append = Annotated[bool, typer.Option("--append", help="Send to a topic that already holds messages.")]
 
 
-@reads_history
+@with_options
 def replay(
     history: HistoryPath,
     brokers: Brokers,
     topic: Topic = "readings",
     speed: Annotated[float | None, typer.Option(help="1 is the history's own pace. By default, flat out.")] = None,
     append: Append = False,
+    kafka_config: KafkaConfig = None,
     *,
     options: HistoryOptions,
 ) -> None:
@@ -27,7 +29,7 @@ def replay(
     from plantwatch.generator.pacing import at_speed
     from plantwatch.generator.sender import open_topic, send_readings
 
-    kafka = Kafka(brokers)
+    kafka = Kafka(brokers, kafka_config)
     past = options.read(history)
     first, last = past.span
     chunks = past.readings() if speed is None else at_speed(past.readings(), speed, first)

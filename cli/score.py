@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plantwatch.cli.history import HistoryOptions, reads_history
+from plantwatch.cli.groups import with_options
+from plantwatch.cli.history import HistoryOptions
 from plantwatch.cli.options import BundlePath, Device, HistoryPath, progress, results
 from plantwatch.cli.progress import progress_bar
 from plantwatch.errors import InputError
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 SHOWN = 20
 
 
-@reads_history
+@with_options
 def score(
     bundle: BundlePath,
     history: HistoryPath,
@@ -56,11 +57,14 @@ def backtest(bundle: "Bundle", history: "History", device: str | None) -> "Spool
     from plantwatch.evaluation.backtest import spool_backtest
     from plantwatch.ingest.history.census import name_some
 
+    known, training = set(bundle.grid.slots()), bundle.manifest.training
+    shown, history = history.notes, history.as_trained(known, training.interpolated)
+    for note in history.notes[len(shown) :]:
+        progress.print(f"note: {note}")
     first, last = history.span
     with progress_bar("Scoring", first, last) as advance:
         result = spool_backtest(bundle, history, device or "auto", advance)
-    known, training = set(bundle.grid.slots()), bundle.manifest.training
-    given = set(history.named_like(known).sensors)
+    given = set(history.sensors)
     if absent := sorted(known - given):
         progress.print(f"warning: the history lacks these sensors, so they were masked: {name_some(absent, SHOWN)}")
     if unknown := sorted(given - known):

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plantwatch.cli.history import HistoryOptions, reads_history
+from plantwatch.cli.groups import with_options
+from plantwatch.cli.history import HistoryOptions
 from plantwatch.cli.options import Device, HistoryPath, load_settings, progress, results
 from plantwatch.cli.progress import progress_bar
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from plantwatch.training.plan import Plan
 
 
-@reads_history
+@with_options
 def train(
     history: HistoryPath,
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The folder to write.")],
@@ -94,6 +95,8 @@ def _describe(plan: "Plan", device: str) -> None:
         progress.print(f"Absurd      {absurd.total():,} values, taken as missing: {name_counts(absurd)}")
     if missing := plan.survey.missing:
         progress.print(f"Missing     {missing.total():,} values: {name_counts(missing)}")
+    if plan.interpolated is None:
+        progress.print("Uneven      readings are held; if a historian kept only their corners, give --interpolate")
     if plan.empty:
         progress.print(f"Left out    no value in the history: {name_some(plan.empty, 20)}")
     if plan.unassigned:

@@ -78,9 +78,8 @@ def spool_backtest(
     bundle: Bundle, history: History, device: str = "auto", reached: Callable[[int], None] = lambda time: None
 ) -> SpooledBacktest:
     """`reached` is told the time up to which the history has been scored."""
-    slots = bundle.grid.slots()
-    history = history.named_like(slots)
-    if slots.keys().isdisjoint(history.sensors):
+    history = history.as_trained(bundle.grid.slots(), bundle.manifest.training.interpolated)
+    if bundle.grid.slots().keys().isdisjoint(history.sensors):
         raise InputError(
             f"The history has none of the bundle's sensors, such as {bundle.grid.partitions[0][0]}: "
             "compare their names with `plantwatch inspect HISTORY --bundle BUNDLE`."

@@ -1,6 +1,5 @@
 """A whole history as ticks, and what it teaches about time: the period, and how long values hold."""
 
-import math
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,15 +12,14 @@ from plantwatch.errors import InputError
 from plantwatch.ingest.columns import Values, each_column, stack_rows
 from plantwatch.ingest.grid import Grid, Ticks
 from plantwatch.ingest.history import History
+from plantwatch.ingest.history.rhythm import longest_rest, usual_period
 from plantwatch.ingest.readings import READING, Readings, tick_of
 from plantwatch.ingest.ticks import WideTable
 
 Integers = NDArray[np.int64]
 
-_ROUND_PERIODS = np.outer([1, 1_000, 60_000], [1, 2, 3, 5, 10, 15, 20, 30, 60, 100, 120, 200, 250, 500, 1440]).ravel()
 _HOLD_FACTOR = 3  # "far longer than it ever stayed unchanged"
 _LEAST_HOLD = 10  # periods: a hiccup must not cost a new warm-up
-_OUTAGE_FACTOR = 10  # a silence this far beyond the 99th percentile was an outage, not a steady value
 _RUN_CELLS = 500_000  # that are made at once
 
 
@@ -81,24 +79,7 @@ def history_ticks(history: History, grid: Grid) -> Iterator[Ticks]:
 
 
 def infer_period(history: History) -> int:
-    """The usual time between two readings of a sensor, rounded where the clocks jitter."""
-    some = history.sensors[:: max(len(history.sensors) // 1000, 1)]
-    chunks = []
-    for chunk in history.readings({name: slot for slot, name in enumerate(some)}):
-        chunks.append(chunk)
-        if sum(map(len, chunks)) >= _RUN_CELLS:
-            break
-    readings = np.concatenate([np.empty(0, READING), *chunks])
-    order = readings["sensor"].argsort(kind="stable")
-    steps = np.diff(readings["time"][order])[np.diff(readings["sensor"][order]) == 0]
-    steps = steps[steps > 0]
-    if not len(steps):
-        raise InputError("No sensor has readings at two different times: give a longer history.")
-    lengths, counts = np.unique(steps, return_counts=True)
-    commonest = lengths[counts.argmax()]
-    if counts.max() > len(steps) / 20 and np.mean(steps % commonest == 0) > 0.5:
-        return int(commonest)
-    return int(_ROUND_PERIODS[np.abs(np.log(_ROUND_PERIODS / np.median(steps))).argmin()])
+    return usual_period(history.sample())
 
 
 def _whole_ticks(history: History, period: int, slots: Mapping[str, int]) -> Iterator[Readings]:
@@ -106,7 +87,7 @@ def _whole_ticks(history: History, period: int, slots: Mapping[str, int]) -> Ite
     ticks = max(_RUN_CELLS // len(slots), min(128, 4 * _RUN_CELLS // len(slots)), 1)  # few ticks are slow to score
     waiting = np.empty(0, READING)
     for chunk in history.readings(slots):
-        waiting = np.concatenate([waiting, chunk], dtype=READING)
+        waiting = np.concatenate([waiting.view(np.uint8), chunk.view(np.uint8)]).view(READING)  # as bytes is faster
         while True:
             first, last = tick_of(waiting["time"][[0, -1]], period)
             end = first + (ticks - 1) * period
@@ -155,7 +136,6 @@ def _learn_hold(times: Integers, changed: NDArray[np.bool_], end: int, period: i
     if not len(times):
         return _LEAST_HOLD * period
     silences = np.diff(times, append=end + period)
-    usual = np.sort(silences)[math.ceil(0.99 * (len(silences) - 1))]
-    silences[silences > _OUTAGE_FACTOR * usual] = period
+    silences[silences > longest_rest(silences)] = period
     unchanged = np.add.reduceat(silences, np.flatnonzero(changed))
     return int(max(_HOLD_FACTOR * unchanged.max(), _LEAST_HOLD * period))

@@ -31,6 +31,7 @@ class Plan:
     empty: tuple[str, ...]  # sensors left out, as they have no value
     unassigned: tuple[str, ...]  # sensors left out, as the given partitions do not list them
     survey: Survey
+    interpolated: bool | None  # as the history is
 
     def cpu_seconds(self) -> float:
         """A rough cost, for one core of a recent server."""
@@ -64,7 +65,9 @@ def plan_training(
     if not kept:
         raise InputError("No sensor of the partitions has a value in the history: run `plantwatch partition` on it.")
     empty = tuple(sorted(listed.union(history.sensors) - known))
-    return Plan(table, tuple(kept), settings, usable, empty, tuple(sorted(known - listed)), survey)
+    return Plan(
+        table, tuple(kept), settings, usable, empty, tuple(sorted(known - listed)), survey, history.interpolated
+    )
 
 
 def _usable_rows(table: Table, settings: TrainSettings) -> NDArray[np.int64]:

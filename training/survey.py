@@ -25,7 +25,7 @@ class Profile(NamedTuple):
     low_noise: float  # noise is the mean step from tick to tick, in a stretch of NOISE_TICKS
     noise: float
     high_noise: float
-    rate: float  # readings for each tick
+    rate: float  # readings for each tick with a value
     states: float  # the number of distinct values, or 0 if there are more than MOST_STATES or any is a fraction
 
 
@@ -51,7 +51,7 @@ def survey_table(table: Table) -> Survey:
             values[absurd], survey.absurd[name] = np.nan, int(absurd.sum())
         missing = int(np.isnan(values).sum())
         if missing < len(values):
-            survey.profiles[name] = _profile(values[~np.isnan(values)], float(readings / len(values)))
+            survey.profiles[name] = _profile(values[~np.isnan(values)], float(readings / (len(values) - missing)))
             if missing:
                 survey.missing[name] = missing
     return survey

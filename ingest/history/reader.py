@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 from plantwatch.errors import InputError
 from plantwatch.ingest.history.cells import MISSING
 from plantwatch.ingest.history.census import Census, counted
+from plantwatch.ingest.history.corners import fill_lines, is_corners
 from plantwatch.ingest.history.exports import blaming, open_sheets
 from plantwatch.ingest.history.layout import find_layout, split_pairs
+from plantwatch.ingest.history.rhythm import Series, sample_series, some_slots
 from plantwatch.ingest.history.rows import SheetRows
 from plantwatch.ingest.history.settings import HistorySettings
 from plantwatch.ingest.history.sheets import Sheet, frame_sheet
@@ -42,8 +44,9 @@ class History:
     _spool: Spool
     _numbers: list[int]  # [sensor], as the spool knows it
     _folder: str = ""  # that was taken off each name
-    _labelled: bool = False
+    _labelled: Spool | None = None  # the rows as they were read, if they have labels
     _label_error: str | None = None
+    interpolated: bool | None = False  # None if it is not, but might need to be
 
     @property
     def labels(self) -> Labels | None:
@@ -52,7 +55,7 @@ class History:
             raise InputError(self._label_error)
         if not self._labelled:
             return None
-        parts = [(part.times.copy(), part.anomalous.copy()) for part in self._spool.parts(*self._bounds)]
+        parts = [(part.times.copy(), part.anomalous.copy()) for part in self._labelled.parts(*self._bounds)]
         times, anomalous = map(np.concatenate, zip(*parts, strict=True))
         order = times.argsort(kind="stable")
         return Labels(times[order], anomalous[order])
@@ -67,10 +70,23 @@ class History:
             )
         return replace(self, span=span)
 
-    def named_like(self, known: Collection[str]) -> "History":
-        """With the tags' common folder back, if `known` has them so, as a history of several folders would."""
-        full = tuple(self._folder + name for name in self.sensors)
-        return replace(self, sensors=full, _folder="") if self._folder and any(name in known for name in full) else self
+    def as_trained(self, sensors: Collection[str], interpolated: bool) -> "History":
+        """What this history leaves open, as it was in a training history with these `sensors`."""
+        history, full = self, tuple(self._folder + name for name in self.sensors)
+        if self._folder and any(name in sensors for name in full):  # that history had several folders
+            history = replace(self, sensors=full, _folder="")
+        return history.with_lines() if interpolated and self.interpolated is None else history
+
+    def with_lines(self) -> "History":
+        """Takes the readings for the corners of compressed curves, and adds those between them."""
+        spool, numbers, count = Spool(), np.array(self._numbers, np.int32), 0
+        for part in self._spool.parts(*self._bounds):
+            spool.add(Block(*map(np.array, part)))
+        for chunk in fill_lines(self.readings, len(numbers), self.sample()):
+            spool.add(_block(numbers[chunk["sensor"]], chunk))
+            count += len(chunk)
+        note = f"Drew {counted(count, 'reading')} on lines between the corners of compressed curves; see --hold"
+        return replace(self, notes=(*self.notes, note), _spool=spool, interpolated=True)
 
     def readings(self, slots: Mapping[str, int] | None = None) -> Iterator[Readings]:
         """Chunks in time order. `sensor` indexes `sensors`, or is from `slots`, which leaves the other sensors out."""
@@ -79,6 +95,10 @@ class History:
         for window in self._spool.windows(*self._bounds):
             if len((cells := _merge(window, slot))[0]):
                 yield make_readings(*cells)
+
+    def sample(self) -> list[Series]:
+        """The first readings of some of the sensors."""
+        return sample_series(self.readings(some_slots(self.sensors)))
 
     def row_times(self) -> Iterator[NDArray[np.int64]]:
         """The distinct ones, in pieces and in order."""
@@ -106,8 +126,7 @@ def from_readings(
     """From readings in any order, such as a topic's, of which there is at least one. `sensor` indexes `sensors`."""
     spool = Spool()
     for chunk in chunks:
-        values = np.where(np.isnan(chunk["value"]), MISSING, chunk["value"])[:, None]
-        spool.add(Block(chunk["time"], chunk["sensor"][:, None], values, np.zeros(len(chunk), np.bool_)))
+        spool.add(_block(chunk["sensor"], chunk))
     span = _span(spool, NEVER, FOREVER)
     assert span
     numbers = sorted(range(len(sensors)), key=sensors.__getitem__)
@@ -142,12 +161,19 @@ def _read(sheets: list[Sheet], settings: HistorySettings, census: Census) -> His
         numbers = {name.removeprefix(folder): number for name, number in numbers.items()}
     sensors = tuple(sorted(numbers))
     locations = {name: place for name, place in census.locations.items() if name in numbers}
-    labelled = any(layout.label is not None for _, layout in layouts)
+    labelled = spool if any(layout.label is not None for _, layout in layouts) else None
     forms = {f"{'long' if layout.is_long else 'wide'} {sheet.format}" for sheet, layout in layouts}
     notes, order = tuple(census.notes()), [numbers[name] for name in sensors]
-    return History(
+    history = History(
         sensors, locations, span, notes, ", ".join(sorted(forms)), spool, order, folder, labelled, label_error
     )
+    corners = is_corners(history.sample()) if settings.interpolate is None else settings.interpolate
+    return history.with_lines() if corners else replace(history, interpolated=corners)
+
+
+def _block(sensors: NDArray[np.int32], readings: Readings) -> Block:
+    values = np.where(np.isnan(readings["value"]), MISSING, readings["value"])
+    return Block(readings["time"].copy(), sensors[:, None].copy(), values[:, None], np.zeros(len(values), np.bool_))
 
 
 def _span(spool: Spool, start: int, end: int) -> tuple[int, int] | None:

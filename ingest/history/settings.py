@@ -23,6 +23,7 @@ class HistorySettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ignore_columns: tuple[str, ...] = ()
     good_quality: tuple[str | int, ...] = ()
     states: dict[str, float] = {}  # the site's own words, beside the usual ones
+    interpolate: bool | None = None  # the file has only the corners that swinging-door compression kept
     full_names: bool = False  # keep the folder that all of a wide file's tags are in
 
     def __post_init__(self) -> None:
