@@ -106,7 +106,7 @@ PRESETS = {
     "opc-publisher": Format(
         name=("[].DisplayName", "[].NodeId"),
         value=("[].Value.Value", "[].Value.Value.Body", "[].Value"),
-        time=("[].Value.SourceTimestamp", "[].Value.ServerTimestamp", "[].Timestamp", "$arrival"),
+        time=("[].Value.SourceTimestamp", "[].Value.ServerTimestamp", "$arrival"),
         quality=_under(("[].Value",), *_STATUS),
         good="opcua",
         omits_null=True,

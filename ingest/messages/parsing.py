@@ -5,8 +5,9 @@ The types accept any JSON at all: a wrong entry is found later, and costs its me
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
@@ -26,6 +27,14 @@ Leaves = list[tuple[Path, bool]]  # each path, and whether a float will do for a
 _SCALAR: Any = bool | float | str | None
 _FAILURES = (msgspec.DecodeError, ValueError, TypeError, RecursionError)
 _NEARLY_JSON = re.compile(rb"NaN|Infinity|[eE]\+?\d{3}|^\xef\xbb\xbf")
+# The commonest keys. Spelt out, they are read twice as fast as through attrgetter.
+_GETTERS: dict[str, Callable[[list[Any]], list[Any]]] = {
+    "timestamp": lambda nodes: [node.timestamp for node in nodes],
+    "name": lambda nodes: [node.name for node in nodes],
+    "value": lambda nodes: [node.value for node in nodes],
+    "Value": lambda nodes: [node.Value for node in nodes],
+    "fields": lambda nodes: [node.fields for node in nodes],
+}
 
 
 class Node(msgspec.Struct, gc=False):
@@ -108,8 +117,17 @@ def without(payloads: Payloads, positions: list[int]) -> list[Any]:
     return others
 
 
-def attribute_for(key: str) -> str:
-    return key if key in ("timestamp", "name", "value") else f"key_{key.encode().hex()}"
+def field_of(cells: list[Any], key: str) -> list[Any]:
+    """UNSET for a cell that lacks the field, or is no object."""
+    attribute = _attribute_for(key)
+    try:
+        return _GETTERS[key](cells) if key in _GETTERS else list(map(attrgetter(attribute), cells))
+    except AttributeError:
+        return [getattr(cell, attribute, UNSET) for cell in cells]
+
+
+def _attribute_for(key: str) -> str:
+    return key if key in _GETTERS else f"key_{key.encode().hex()}"
 
 
 def _type_for(leaves: Leaves) -> Any:
@@ -127,7 +145,7 @@ def _object_for(leaves: Leaves) -> Any:
         return dict
     if any(path[0] is Step.FIELDS for path, _ in leaves):
         return dict[str, _type_for(_step_in(leaves))]  # type: ignore[misc]
-    keys = {attribute_for(path[0]): path[0] for path, _ in leaves if isinstance(path[0], str)}
+    keys = {_attribute_for(path[0]): path[0] for path, _ in leaves if isinstance(path[0], str)}
     fields = [(name, _type_for(_step_in(leaves, key)), UNSET) for name, key in keys.items()]
     return msgspec.defstruct("Object", fields, bases=(Node,), rename=keys)
 

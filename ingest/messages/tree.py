@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,10 @@ from msgspec import UNSET
 from numpy.typing import NDArray
 
 from plantwatch.ingest.messages.cells import ABSENT, Cells, Column, is_scalar
-from plantwatch.ingest.messages.parsing import Node, attribute_for
+from plantwatch.ingest.messages.parsing import Node, field_of
 from plantwatch.ingest.messages.paths import Path, Step, level_of, parse_path, reaches
 
 Rows = NDArray[np.intp]
-
-# The native message's keys. Spelt out, they are read twice as fast as through attrgetter.
-_GETTERS: dict[str, Callable[[Cells], Cells]] = {
-    "timestamp": lambda nodes: [node.timestamp for node in nodes],
-    "name": lambda nodes: [node.name for node in nodes],
-    "value": lambda nodes: [node.value for node in nodes],
-}
 
 
 class Tree:
@@ -66,11 +58,7 @@ class Tree:
         if path[:-1] in self._named_fields:
             self._group((*path[:-1], Step.FIELDS))  # sets the named fields aside
             return self._cells[path]
-        attribute = attribute_for(step)
-        try:
-            return _GETTERS[step](parents) if step in _GETTERS else list(map(attrgetter(attribute), parents))
-        except AttributeError:
-            return [getattr(parent, attribute, UNSET) for parent in parents]
+        return field_of(parents, step)
 
     def _group(self, level: Path) -> Cells:
         """The list or dict that each parent has at a `[]` or `*`."""
