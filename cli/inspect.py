@@ -69,10 +69,13 @@ def inspect(
 def _sample(kafka: "Kafka", topic: str, settings: "MessageSettings", bundle: "Bundle | None") -> "History":
     import numpy as np
 
+    from plantwatch.broker.feed import Feed
     from plantwatch.ingest.history import from_readings
     from plantwatch.operations.sample import sample_topic
 
-    sample = sample_topic(kafka, topic.split(","), settings, bundle.grid.slots() if bundle else ())
+    with kafka.consumer() as consumer:
+        topics = Feed(kafka, topic).topics(consumer)
+    sample = sample_topic(kafka, topics, settings, bundle.grid.slots() if bundle else ())
     if not sample.messages:
         raise InputError(f"The topic {topic!r} holds no message: check --topic, or wait for the first.")
     if np.isnan(sample.readings["value"]).all():

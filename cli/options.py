@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 
 import msgspec
 import typer
@@ -56,4 +56,7 @@ def load_settings(kind: type[Settings], config: Path | None, section: str, **fla
     try:
         return msgspec.convert(tables.get(section, {}) | given, kind)
     except msgspec.ValidationError as error:
-        raise InputError(f"A setting of `{section}` is wrong: {error}.") from error
+        field = str(error).rpartition("$.")[2].rstrip("`")
+        choices = get_args(get_type_hints(kind).get(field)) if "enum" in str(error) else ()
+        fix = f": choose among {', '.join(choices)}" if choices and isinstance(choices[0], str) else ""
+        raise InputError(f"A setting of `{section}` is wrong: {error}{fix}.") from error

@@ -1,5 +1,6 @@
 """`plantwatch score`: what the live job would have said about a history."""
 
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -56,6 +57,8 @@ def backtest(bundle: "Bundle", history: "History", device: str | None) -> "Spool
 
     from plantwatch.evaluation.backtest import spool_backtest
     from plantwatch.ingest.history.census import name_some
+    from plantwatch.ingest.table import infer_period
+    from plantwatch.training.survey import unpack_profiles
 
     known, training = set(bundle.grid.slots()), bundle.manifest.training
     shown, history = history.notes, history.as_trained(known, training.interpolated)
@@ -71,6 +74,13 @@ def backtest(bundle: "Bundle", history: "History", device: str | None) -> "Spool
         progress.print(f"warning: the bundle lacks these sensors, so they were not scored: {name_some(unknown, SHOWN)}")
     if first <= training.last and last >= training.first:
         progress.print("warning: the history overlaps the training span, where scores are lower than on new data")
+    with suppress(InputError):  # too short to have a period
+        is_faster = 2 * infer_period(history) <= bundle.grid.period
+        if is_faster and 0.5 < np.median([profile.rate for profile in unpack_profiles(bundle).values()]) < 1.5:
+            progress.print(
+                "warning: the history has several readings a tick and the training had one: "
+                "if those were averages, expect false alarms, and train on raw or sampled values"
+            )
     if all(np.isnan(piece.scores).all() for piece in result.pieces()):
         progress.print(f"warning: nothing was scored, as no run of ticks outlasts the warm-up of {bundle.warm_up}")
     return result

@@ -89,7 +89,7 @@ def _whole_ticks(history: History, period: int, slots: Mapping[str, int]) -> Ite
     for chunk in history.readings(slots):
         waiting = np.concatenate([waiting.view(np.uint8), chunk.view(np.uint8)]).view(READING)  # as bytes is faster
         while True:
-            first, last = tick_of(waiting["time"][[0, -1]], period)
+            first, last = tick_of(np.array([waiting["time"][0], waiting["time"][-1]]), period)
             end = first + (ticks - 1) * period
             if last == first or (last <= end and len(waiting) < 4 * _RUN_CELLS):
                 break

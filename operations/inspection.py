@@ -14,14 +14,14 @@ from plantwatch.errors import InputError
 from plantwatch.ingest.history import History
 from plantwatch.ingest.table import Table, infer_period, tabulate
 from plantwatch.ingest.times import format_duration, format_time
-from plantwatch.training.survey import NOISE_TICKS, Profile, Survey, survey_table
+from plantwatch.training.survey import NOISE_TICKS, Profile, Survey, survey_table, unpack_profiles
 
 _LEVEL_MARGIN = 0.25  # of the training's range, beyond it
 _NOISE_FACTOR = 1.5  # beyond the training's calmest and roughest stretches
 _RATE_FACTOR = 3
 _SPELLING_COMPARISONS = 200_000
 
-Kind = Literal["analogue", "states", "constant", "no value"]
+Kind = Literal["analogue", "discrete", "constant", "no value"]
 
 
 class Sensor(msgspec.Struct):
@@ -88,7 +88,7 @@ def inspect_history(history: History, bundle: Bundle | None = None) -> Inspectio
 def _describe(name: str, table: Table, survey: Survey) -> Sensor:
     if not (profile := survey.profiles.get(name)):
         return Sensor(name, "no value", missing=len(table.times))
-    kind: Kind = "constant" if profile.states == 1 else "states" if profile.states else "analogue"
+    kind: Kind = "constant" if profile.states == 1 else "discrete" if profile.states else "analogue"
     readings = int(table.readings[table.columns[name]])
     interval = round(table.period / profile.rate) if readings > 1 else None
     levels = profile.low, profile.level, profile.high
@@ -96,15 +96,14 @@ def _describe(name: str, table: Table, survey: Survey) -> Sensor:
 
 
 def _compare(table: Table, survey: Survey, bundle: Bundle) -> Comparison:
-    slots, given = bundle.grid.slots(), table.columns
-    trained = bundle.arrays["profile"].reshape(-1, len(Profile._fields))
+    trained, given = unpack_profiles(bundle), table.columns
     unlike = [
         difference
         for name, found in survey.profiles.items()
-        if name in slots
-        for difference in _differences(name, found, Profile(*trained[slots[name]].tolist()), table)
+        if name in trained
+        for difference in _differences(name, found, trained[name], table)
     ]
-    only_here, only_in_bundle = sorted(given.keys() - slots), sorted(slots.keys() - given)
+    only_here, only_in_bundle = sorted(given.keys() - trained), sorted(trained.keys() - given)
     near = _near_matches(only_here, only_in_bundle)
     return Comparison(bundle.id, table.period, len(given) - len(only_here), near, only_in_bundle, unlike)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from plantwatch.detector.bundle import Bundle
 from plantwatch.ingest.columns import Values, each_column
 from plantwatch.ingest.table import Table
 from plantwatch.training.outliers import find_absurd, quantiles
@@ -41,6 +42,11 @@ class Survey:
         for row, names in enumerate(partitions):
             packed[row, : len(names)] = [self.profiles[name] for name in names]
         return packed
+
+
+def unpack_profiles(bundle: Bundle) -> dict[str, Profile]:
+    packed = bundle.arrays["profile"].reshape(-1, len(Profile._fields)).tolist()
+    return {name: Profile(*packed[slot]) for name, slot in bundle.grid.slots().items()}
 
 
 def survey_table(table: Table) -> Survey:

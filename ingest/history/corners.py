@@ -41,6 +41,8 @@ def fill_lines(
     readings: Callable[[], Iterable[Readings]], sensors: int, sample: Sequence[Series]
 ) -> Iterator[Readings]:
     """The readings that the compression dropped, at the usual period and in no order."""
+    if all(len(series.times) < 2 for series in sample):
+        return
     period = usual_period(sample)
     curves = _find_curves(_pair_up(readings(), sensors, sample), sensors)
     for pairs in _pair_up(readings(), sensors, sample):

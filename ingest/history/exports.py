@@ -17,12 +17,11 @@ from typing import IO, Any
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
-import zstandard
 from python_calamine import CalamineError, CalamineWorkbook
 
 from plantwatch.errors import InputError
 from plantwatch.ingest.history.sheets import Sheet, batch_rows, text_sheet
-from plantwatch.ingest.history.stamps import is_stamp
+from plantwatch.ingest.history.stamps import is_day_number, is_stamp, names_time
 
 File = Path | zipfile.Path
 
@@ -30,13 +29,14 @@ _DECOMPRESS: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": zstandard.open,
+    ".zst": partial(pa.CompressedInputStream, compression="zstd"),
 }
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_COVER_DATES = 5  # a cover sheet has a few, such as those of the export
 _TABLES = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".zip", *_WORKBOOKS, *_DECOMPRESS}
 _DAMAGE = (
     *(pl.exceptions.PolarsError, pa.ArrowException, CalamineError, csv.Error),
-    *(EOFError, OSError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError),
+    *(EOFError, OSError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
 )
 
 
@@ -75,7 +75,8 @@ def _sheets(file: File, encoding: str, note: Callable[[str], None]) -> Iterator[
             folder = (
                 file if file.is_dir() else zipfile.Path(file.open("rb") if isinstance(file, zipfile.Path) else file)
             )
-        for member in sorted(folder.iterdir(), key=str):
+        members: list[File] = list(folder.iterdir())
+        for member in sorted(members, key=str):
             if member.name.startswith((".", "~$", "__MACOSX")):  # what systems and open spreadsheets leave about
                 continue
             if member.is_dir() or _suffix(member) in _TABLES:
@@ -100,8 +101,8 @@ def _suffix(file: File) -> str:
 
 @contextmanager
 def _open_text(file: File, encoding: str) -> Iterator[IO[str]]:
-    decompress = _DECOMPRESS.get(_suffix(file), lambda stream: stream)
-    with file.open("rb") as stream, io.TextIOWrapper(decompress(stream), encoding) as text:
+    decompress = _DECOMPRESS.get(_suffix(file))
+    with file.open("rb") as stream, io.TextIOWrapper(decompress(stream) if decompress else stream, encoding) as text:
         yield text
 
 
@@ -122,12 +123,23 @@ def _parquet_sheet(file: File) -> Sheet:
 
 def _workbook_sheets(file: File, note: Callable[[str], None]) -> Iterator[Sheet]:
     """As text, since a worksheet has the same titles, units and words among its numbers."""
-    workbook = CalamineWorkbook.from_filelike(io.BytesIO(file.read_bytes()))
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(file.read_bytes()), load_merged_cells=False)
+    texts, timed = {}, {}
     for name in workbook.sheet_names:
-        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        if sum(any(is_stamp(str(cell)) for cell in row) for row in rows) > 1:
+        cells = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        if rows := [
+            [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row] for row in cells
+        ]:
             text = io.StringIO()
             csv.writer(text, lineterminator="\n").writerows(rows)
-            yield text_sheet(f"{file}, sheet {name}", "workbook", partial(io.StringIO, text.getvalue()))
-        elif rows:
+            texts[name], timed[name] = text.getvalue(), _count_timed(rows)
+    for name, count in timed.items():
+        if count > _COVER_DATES or 0 < count == max(timed.values()):
+            yield text_sheet(f"{file}, sheet {name}", "workbook", partial(io.StringIO, texts[name]))
+        else:
             note(f"Left out sheet {name!r}: no column of times")
+
+
+def _count_timed(rows: list[list[str]]) -> int:
+    has_header = any(names_time(cell) for row in rows for cell in row)
+    return sum(any(is_stamp(cell) or (has_header and is_day_number(cell)) for cell in row) for row in rows)

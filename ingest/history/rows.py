@@ -14,7 +14,7 @@ from plantwatch.ingest.history.census import Census, count_cells, counted
 from plantwatch.ingest.history.layout import Layout
 from plantwatch.ingest.history.sheets import Sheet
 from plantwatch.ingest.history.spool import Block
-from plantwatch.ingest.history.stamps import Clock, Times, tell_hours_apart
+from plantwatch.ingest.history.stamps import Clock, Times, is_day_number, tell_hours_apart
 from plantwatch.ingest.times import NEVER
 
 _SUMMARY = re.compile(r"((grand )?totals?|sum|summe|average|avg|mean|min|minimum|max|maximum|count)\W*|#\w*\D.*")
@@ -152,8 +152,8 @@ class SheetRows:
             is_summary = any(_SUMMARY.fullmatch(text.lower()) for text in (texts[0], texts[time]))
             is_reading = re.match(r"\d", texts[time]) or (numbers and numbers >= len(values) / 2)
             if values and is_reading and not is_summary:
-                is_day_number = re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", texts[time])
-                fix = "--time-format excel if it counts days" if is_day_number else "--time-column or --time-format"
+                is_serial = is_day_number(texts[time])
+                fix = "--time-format excel if it counts days" if is_serial else "--time-column or --time-format"
                 stamp = " ".join(texts[column] for column in self.layout.time).strip()
                 raise InputError(
                     f"column {header[time]!r} in row {number} has {repr(stamp) if stamp else 'a blank'}, which is not "

@@ -91,7 +91,8 @@ def _rest_of_cell(text: IO[str], row: int) -> str:
 def _find_header(head: list[str], separator: str) -> tuple[float, int, tuple[str, ...]]:
     """The row most like a header, with its likeness and its last line. Titles, groups and units have fewer names."""
     reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
-    best = above_data = (0.0, 0, ("",))
+    best: tuple[float, int, tuple[str, ...]] = (0.0, 0, ("",))
+    above_data = best
     for row in reader:
         if any(map(is_stamp, row)):
             above_data = best

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from itertools import product
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,7 @@ _CLOCKS = ["T%H:%M:%S%.f", " %H:%M:%S%.f", "T%H:%M", " %H:%M", " %I:%M:%S%.f %p"
 _RESPELLINGS = {r"^(\S+ \d\d?)$": "$1:00", r"(:\d\d),(\d)": "$1.$2", r", (\d\d?:)": " $1", r" ?(UTC|GMT)$": "Z"}
 _FIRST, _LAST = 0, 7_258_118_400_000  # 1970 to 2200
 _DAY = 86_400_000
+_SIDES: tuple[Literal["earliest", "latest"], ...] = ("earliest", "latest")
 _EXCEL_EPOCH = 25_569  # 1970 as a spreadsheet's day number
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -40,6 +42,11 @@ def names_time(name: str) -> bool:
 
 def is_date(cell: str) -> bool:
     return bool(_STAMP.fullmatch(cell.strip()))
+
+
+def is_day_number(cell: str) -> bool:
+    """A spreadsheet's date that has lost its format."""
+    return bool(re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", cell))
 
 
 def is_stamp(cell: str) -> bool:
@@ -81,8 +88,8 @@ class Clock:
             return times, times
         wall = pl.Series(times[local]).cast(pl.Datetime("ms")).dt
         earliest, latest = times.copy(), times
-        for instants, side in ((earliest, "earliest"), (latest, "latest")):
-            zoned = wall.replace_time_zone(self.settings.timezone, ambiguous=pl.lit(side), non_existent="null")
+        for instants, side in zip((earliest, latest), _SIDES, strict=True):
+            zoned = wall.replace_time_zone(self.settings.timezone, ambiguous=side, non_existent="null")
             if zoned.has_nulls():
                 skipped = stamps.filter(local).filter(zoned.is_null())[0]
                 raise InputError(f"clocks in {self.settings.timezone} skipped {skipped}: correct it, or --timezone.")
@@ -169,7 +176,7 @@ def _nights(times: Times) -> Times:
     return distinct[np.diff(distinct, prepend=NEVER) > _DAY].searchsorted(times, "right")
 
 
-def _groups(rows: Times, keys: NDArray[np.integer]) -> list[Times]:
+def _groups(rows: Times, keys: NDArray[np.integer[Any]]) -> list[Times]:
     rows = rows[keys[rows].argsort(kind="stable")]
     return np.split(rows, np.flatnonzero(np.diff(keys[rows])) + 1)
 

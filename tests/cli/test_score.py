@@ -50,3 +50,17 @@ def test_another_plants_history_is_refused(frame, tmp_path):
 def test_the_history_is_never_written_over(frame, tmp_path):
     with pytest.raises(InputError, match="the history itself"):
         score(tmp_path / "bundle", tmp_path / "past.csv", scores=tmp_path / "past.csv")
+
+
+@pytest.mark.parametrize("history", [".", "*.csv"])
+def test_scores_are_not_written_among_the_historys_files(frame, tmp_path, history):
+    with pytest.raises(InputError, match="part of the history"):
+        score(tmp_path / "bundle", tmp_path / history, scores=tmp_path / "scores.csv")
+
+
+def test_faster_readings_are_scored_at_the_bundles_period_with_a_warning(frame, tmp_path, capsys):
+    frame.with_columns(time=1_768_000_000 + 6 * np.arange(1200)).write_csv(tmp_path / "fast.csv")
+    score(tmp_path / "bundle", tmp_path / "fast.csv")
+    printed = capsys.readouterr()
+    assert "Ticks: 121." in printed.out
+    assert "several readings a tick" in printed.err

@@ -44,6 +44,14 @@ def test_locations_are_read_as_a_spreadsheet_saves_them(tmp_path, header):
 
 
 @pytest.mark.parametrize(
+    "text", ["Our plant\n\na;intake;\nb;hall 1, west;\n", "No\tLocation\tTag\n1\tintake\ta\n2\thall 1, west\tb\n"]
+)
+def test_locations_may_have_a_title_other_separators_and_more_columns(tmp_path, text):
+    (tmp_path / "locations.csv").write_text(text)
+    assert read_locations(tmp_path / "locations.csv", ["a", "b"]) == {"a": "intake", "b": "hall 1, west"}
+
+
+@pytest.mark.parametrize(
     ("content", "complaint"),
     [
         (b"a,x\nb,y,z", "Row 2"),
