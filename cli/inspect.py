@@ -70,12 +70,10 @@ def _sample(kafka: "Kafka", topic: str, settings: "MessageSettings", bundle: "Bu
     import numpy as np
 
     from plantwatch.broker.feed import Feed
+    from plantwatch.flink_jobs.sample import sample_feed
     from plantwatch.ingest.history import from_readings
-    from plantwatch.operations.sample import sample_topic
 
-    with kafka.consumer() as consumer:
-        topics = Feed(kafka, topic).topics(consumer)
-    sample = sample_topic(kafka, topics, settings, bundle.grid.slots() if bundle else ())
+    sample = sample_feed(Feed(kafka, topic), settings, bundle.grid.slots() if bundle else ())
     if not sample.messages:
         raise InputError(f"The topic {topic!r} holds no message: check --topic, or wait for the first.")
     if np.isnan(sample.readings["value"]).all():

@@ -70,7 +70,9 @@ def loadtest(
             stack.callback(kafka.delete_topics, [settings.topic, *settings.outputs])
             job = stack.enter_context(local_job(Launch(bundle, kafka, settings, start="earliest"), folder / "state"))
             board, following = job.board, job.follow()
-        start = max(past.settings.end, Preview(settings.feed(kafka), model.grid, MessageSettings()).newest_time() + 1)
+        start = max(
+            past.settings.end, Preview(settings.feed(kafka), model.grid.slots(), MessageSettings()).newest_time() + 1
+        )
         test = LoadTest(kafka, settings, model, past.plant, start, board, following)
         progress.print(f"Warming up the job on {settings.topic}")
         steps: list[Step] = []

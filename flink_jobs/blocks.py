@@ -2,11 +2,11 @@
 
 import time
 import zlib
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from plantwatch.broker.feed import Splits, parse_split, split_name
@@ -21,10 +21,10 @@ _QUOTED_BYTES = 500
 
 
 class Batch(NamedTuple):
-    payloads: Sequence[bytes | None]
-    keys: Sequence[bytes | None] | None
+    payloads: pa.BinaryArray
+    keys: pa.BinaryArray | None
     topics: list[str]
-    topic_indexes: NDArray[np.intp] | int
+    topic_indexes: NDArray[np.int32] | int
     kafka_partitions: NDArray[np.int32]
     offsets: NDArray[np.int64]
     timestamps: NDArray[np.int64]
@@ -74,7 +74,7 @@ class BlockMaker:
         blocks = [Block(own.tobytes(), starts, positions) for own in self._by_shard(readings)]
         blocks[0].unknown, blocks[0].unknown_names = decoded.unknown, decoded.unknown_names[:NAMED]
         blocks[0].dead_letters = [
-            dead_letter(reason, splits[numbers[row]], int(batch.offsets[row]), batch.payloads[row])
+            dead_letter(reason, splits[numbers[row]], int(batch.offsets[row]), batch.payloads[row].as_py())
             for row, reason in decoded.rejected.items()
         ]
         return blocks

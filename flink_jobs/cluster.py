@@ -82,14 +82,14 @@ def _resume_point(launch: Launch, cluster: Cluster, savepoint: str | None) -> tu
     last = launch.journal.last_start
     if last is None and savepoint:
         raise InputError(f"No job has run for {launch.settings.alarm_topic!r}: give the savepoint's --alarm-topic.")
-    if last is None or (launch.start is not None and not savepoint):
+    if last is None or (launch.start is not None and last.origin.bundle != launch.bundle.id):
         return None, None
     if not savepoint and (stopped := launch.journal.stop_of(last.run)):
         savepoint = stopped.savepoint
     if not savepoint and (found := cluster.newest_job(launch.settings.job_name)):
         with suppress(PlantwatchError):  # a job that never ran has no checkpoints to ask about
             savepoint = cluster.latest_checkpoint(found[0])
-    if not savepoint and StatusBoard(launch.kafka, launch.settings.status_topic).look_back().scored_until >= 0:
+    if not (savepoint or launch.start) and launch.last_word().scored_until >= 0:
         raise InputError("The last job's checkpoint is not known: give it as --savepoint, or give --take-over.")
     return (last.origin, savepoint) if savepoint else (None, None)
 
@@ -98,13 +98,14 @@ def _execute(launch: Launch, job: Job, settings: dict[str, object]) -> str:
     from py4j.protocol import Py4JJavaError
     from pyflink.util.exceptions import JavaException
 
-    from plantwatch.flink_jobs.graph import build_graph, environment, job_settings
+    from plantwatch.flink_jobs.graph import build_graph, environment, jars, job_settings
 
     with tempfile.TemporaryDirectory(prefix="plantwatch-") as scratch:
         code = Path(scratch, "code")
         for package in _WORKER_PACKAGES:
             (folder,) = import_module(f"plantwatch.{package}").__path__
             shutil.copytree(folder, code / "plantwatch" / package, ignore=shutil.ignore_patterns("__pycache__"))
+        settings["pipeline.jars"] = jars("opt/flink-python-*.jar")  # a cluster's class path lacks it
         env = environment(job_settings(job) | settings | job.settings.flink)
         env.add_python_file(str(code))
         env.add_python_archive(shutil.make_archive(f"{scratch}/{_BUNDLE}", "zip", launch.bundle_path), _BUNDLE)

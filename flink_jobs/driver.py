@@ -10,12 +10,11 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
-import pyflink
 from pyflink.common import JobClient
 from pyflink.datastream import StreamExecutionEnvironment
 from pyflink.java_gateway import get_gateway
 
-from plantwatch.flink_jobs.graph import build_graph, environment, job_settings
+from plantwatch.flink_jobs.graph import build_graph, environment, jars, job_settings
 from plantwatch.flink_jobs.state import StateFolder
 
 
@@ -36,9 +35,8 @@ def drive(state: StateFolder) -> None:
     if latest := state.latest():
         settings["execution.state-recovery.path"] = latest.as_uri()
     if job.settings.metrics_port:
-        reporter = next(Path(pyflink.__file__).parent.glob("plugins/metrics-prometheus/*.jar"))
         settings |= {
-            "pipeline.jars": f"{settings['pipeline.jars']};{reporter.as_uri()}",
+            "pipeline.jars": jars("plugins/metrics-prometheus/*.jar"),
             "metrics.reporter.prom.factory.class": "org.apache.flink.metrics.prometheus.PrometheusReporterFactory",
             "metrics.reporter.prom.port": job.settings.metrics_port,
         }

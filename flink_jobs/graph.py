@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Mapping
 from itertools import count
+from pathlib import Path
 
+import pyflink
 from pyflink.common import Configuration, Types
 from pyflink.datastream import DataStream, KeyedStream, StreamExecutionEnvironment
 from pyflink.java_gateway import get_gateway
@@ -26,6 +28,8 @@ FLINK_SETTINGS = {
     "python.fn-execution.bundle.size": 4 * BATCH_MESSAGES,
     "python.fn-execution.bundle.time": 40,  # each of the two Python operators adds this to the latency
     "python.fn-execution.memory.managed": "false",  # else the two operators share one process, and one GIL
+    "python.map-state.read-cache-size": 1,  # the siding's parcels are large, and are read once
+    "python.map-state.write-cache-size": 1,
     "execution.buffer-timeout.interval": "5 ms",
     "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
     "table.exec.uid.generation": "DISABLED",  # they would change with the plan: see _name_stateful
@@ -41,7 +45,7 @@ FLINK_SETTINGS = {
 def job_settings(job: Job) -> dict[str, object]:
     return FLINK_SETTINGS | {
         "pipeline.name": job.settings.job_name,
-        "pipeline.jars": connector_jars(),
+        "pipeline.jars": jars(),
         "parallelism.default": job.settings.parallelism,
         "execution.checkpointing.interval": f"{parse_duration(job.settings.checkpoint_interval)} ms",
     }
@@ -54,8 +58,10 @@ def environment(settings: Mapping[str, object]) -> StreamExecutionEnvironment:
     return StreamExecutionEnvironment.get_execution_environment(configuration)
 
 
-def connector_jars() -> str:
-    return ";".join(jar.as_uri() for jar in jar_folder("connector").glob("*.jar"))
+def jars(*own: str) -> str:
+    """The Kafka connector, and those of PyFlink's own folder that match the patterns."""
+    found = [jar for pattern in own for jar in Path(pyflink.__file__).parent.glob(pattern)]
+    return ";".join(jar.as_uri() for jar in [*jar_folder("connector").glob("*.jar"), *found])
 
 
 def build_graph(env: StreamExecutionEnvironment, job: Job, kafka: Kafka) -> None:

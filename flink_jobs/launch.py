@@ -46,11 +46,15 @@ class Launch:
         if twice := [topic for topic in topics if topics.count(topic) > 1]:
             raise InputError(f"The topic {twice[0]!r} has two uses: change --alarm-topic or --score-topic.")
         self.topic_ids = self.feed.topic_ids()
-        self.preview = Preview(self.feed, self.bundle.grid, self.messages)
+        self.preview = Preview(self.feed, self.bundle.grid.slots(), self.messages)
 
     @cached_property
     def journal(self) -> Journal:
         return Journal(self.kafka, self.settings)
+
+    def last_word(self) -> StatusBoard:
+        """Of the job that wrote to the alarm topic before."""
+        return StatusBoard(self.kafka, self.settings.status_topic).look_back()
 
     def check_origin(self, origin: Origin, place: object) -> None:
         """Refuses stored state that this job cannot go on from."""
@@ -71,13 +75,14 @@ class Launch:
     def prepare(self, origin: Origin | None, bundle_folder: str, is_alone: bool = False) -> Job:
         """A job that goes on from `origin`, or a new one. `is_alone` vouches that the job before has ended."""
         settings, kafka = self.settings, self.kafka
+        messages = self.preview.settled()
         if origin is None and self.start != "latest":
             self.preview.check_names()
         kafka.create_topic(settings.status_topic, 1, **_STATUS_TOPIC)
         kafka.create_topic(settings.journal_topic, 1, **_JOURNAL_TOPIC)
         for topic in settings.outputs:
             kafka.create_topic(topic)
-        before = StatusBoard(kafka, settings.status_topic).look_back()
+        before = self.last_word()
         if not is_alone:
             self._refuse_rival(before)
         if origin is None:
@@ -86,7 +91,7 @@ class Launch:
             self._close_orphans(origin, replays=start not in ("recent", "latest", "take-over"))
         config = str(kafka.config.resolve()) if kafka.config else None
         until = self.feed.end_offsets() if self.until_end else None
-        return Job(uuid.uuid4().hex, bundle_folder, kafka.brokers, config, settings, self.messages, origin, until)
+        return Job(uuid.uuid4().hex, bundle_folder, kafka.brokers, config, settings, messages, origin, until)
 
     def record_start(self, job: Job, state: str | None, resumed: bool) -> None:
         if not resumed:

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pyflink.common import Row, Types
 from pyflink.datastream import KeyedProcessFunction, RuntimeContext
-from pyflink.datastream.state import ListStateDescriptor, ValueStateDescriptor
+from pyflink.datastream.state import ListStateDescriptor, MapStateDescriptor, ValueStateDescriptor
+from pyflink.fn_execution.coders import coder_impl
 from pyflink.table.udf import FunctionContext, ScalarFunction
 
 from plantwatch.broker.feed import Feed, Splits
@@ -41,21 +43,23 @@ class Decoder(ScalarFunction):  # type: ignore[misc]
 
     def open(self, function_context: FunctionContext) -> None:
         self._maker = BlockMaker(self._job, _load_bundle(self._job).grid)
+        # The columns as they come. As pandas Series they would cost a Python object for each message.
+        coder_impl.arrow_to_pandas = lambda timezone, types, batches: batches[0].columns
 
     def is_deterministic(self) -> bool:
         return False  # else the planner may call it once for the filter and again for the result
 
-    def eval(self, *series: pd.Series) -> pd.Series:
-        columns = dict(zip(self.columns, series, strict=True))
-        indexes, topics = columns["kafka_topic"].factorize() if "kafka_topic" in columns else (0, self._topics)
+    def eval(self, *arrays: pa.Array) -> pd.Series:
+        columns = dict(zip(self.columns, arrays, strict=True))
+        topics = columns["kafka_topic"].dictionary_encode() if "kafka_topic" in columns else None
         batch = Batch(
-            columns["payload"].tolist(),
-            columns["kafka_key"].tolist() if "kafka_key" in columns else None,
-            list(topics),
-            indexes,
+            columns["payload"],
+            columns.get("kafka_key"),
+            self._topics if topics is None else topics.dictionary.to_pylist(),
+            0 if topics is None else topics.indices.to_numpy(),
             columns["kafka_partition"].to_numpy(),
             columns["kafka_offset"].to_numpy(),
-            columns["kafka_timestamp"].to_numpy("datetime64[ms]").view(np.int64),
+            columns["kafka_timestamp"].view(pa.int64()).to_numpy(),
         )
         rows = np.empty(len(batch.offsets), object)
         rows[0] = [msgspec.msgpack.encode(block) for block in self._maker.make(batch)]
@@ -81,6 +85,7 @@ class ShardOperator(KeyedProcessFunction):  # type: ignore[misc]
             runtime_context.get_state(ValueStateDescriptor("progress", BYTES)),
             runtime_context.get_state(ValueStateDescriptor("snapshot", BYTES)),
             runtime_context.get_list_state(ListStateDescriptor("steps", BYTES)),
+            runtime_context.get_map_state(MapStateDescriptor("parcels", Types.LONG(), BYTES)),
         )
         share_gpus(runtime_context.get_index_of_this_subtask())
         # The JVM and the decoder need about as much of the machine as the detectors do.

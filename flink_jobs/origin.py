@@ -5,7 +5,6 @@ import uuid
 from typing import Literal
 
 from plantwatch.detector.bundle import Bundle
-from plantwatch.errors import InputError
 from plantwatch.flink_jobs.board import StatusBoard
 from plantwatch.flink_jobs.job import MAX_PARALLELISM, Origin, RunSettings
 from plantwatch.flink_jobs.preview import Preview
@@ -21,12 +20,10 @@ def plan_origin(bundle: Bundle, settings: RunSettings, preview: Preview, start: 
     feed, period, first_tick = preview.feed, bundle.grid.period, NEVER
     # Twice the warm-up, so that sensors which seldom report have a value when it begins.
     look_back = 2 * (bundle.warm_up * period + parse_duration(settings.lateness))
-    if start == "take-over":
-        if before.scored_until < 0:
-            raise InputError(f"No job has scored for {settings.alarm_topic!r}: start without --take-over.")
+    if start == "take-over" and before.scored_until >= 0:
         offsets = feed.offsets_at(min(status.watermark for status in before.shards.values()) - look_back)
         first_tick = (before.scored_until // period + 1 - bundle.warm_up) * period
-    elif start == "recent":
+    elif start in ("recent", "take-over"):
         offsets = feed.offsets_at(time.time_ns() // 1_000_000 - look_back)
         if offsets != feed.end_offsets():  # too few ticks to raise an alarm, and enough for the next to be scored
             first_tick = max((-(-preview.newest_time() // period) + 1 - bundle.warm_up) * period, NEVER)

@@ -20,6 +20,11 @@ class Pace:
         enough = self._left_waiting + self._backlog_readings if self.unread > self._behind else 1
         return waiting >= enough and time.monotonic_ns() >= self._rest_until
 
+    @property
+    def is_crowded(self) -> bool:
+        """Far more is waiting than a backlog gathers on purpose."""
+        return self._left_waiting > max(self._backlog_readings, _MANY_WAITING)
+
     def judged(self, left_waiting: int) -> None:
         # Each look goes over all that waits, so without a rest a long wait would cost its square.
         self._left_waiting = left_waiting

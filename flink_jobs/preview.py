@@ -1,60 +1,60 @@
 """A look at a feed's latest messages before a job starts on it."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
+from functools import cached_property
 from statistics import median_low
 
 import numpy as np
 
 from plantwatch.broker.feed import Feed
 from plantwatch.errors import InputError
-from plantwatch.ingest.grid import Grid
-from plantwatch.ingest.messages import Decoded, MessageDecoder, MessageSettings
+from plantwatch.flink_jobs.sample import Sample, sample_feed
+from plantwatch.ingest.messages import MessageSettings
 from plantwatch.ingest.times import NEVER
 
-_LOOKS = (100, 5_000, 200_000)  # messages: most topics show a known sensor at once, and a crowded one takes more
+_GLANCE, _LONG_LOOK = 5_000, 200_000  # messages: most topics show a known sensor at once, and a crowded one takes more
 
 
 class Preview:
-    def __init__(self, feed: Feed, grid: Grid, messages: MessageSettings) -> None:
-        self.feed, self._slots = feed, grid.slots()
-        self._decoder = MessageDecoder(messages, self._slots)
+    def __init__(self, feed: Feed, sensors: Collection[str], messages: MessageSettings) -> None:
+        self.feed, self._sensors, self._messages = feed, sensors, messages
+
+    def settled(self) -> MessageSettings:
+        """The settings with each match of names written down. A worker sees too little to notice two for one sensor."""
+        if self._sample.conflicts:
+            raise InputError(self._sample.conflicts[0])
+        return self._sample.settings
 
     def check_names(self) -> None:
         """A feed with messages must have a reading of the bundle's among the latest."""
-        splits = self._look()
-        if any(len(split.readings) for split in splits):
-            return
-        names = [name for split in splits for name in split.unknown_names]
-        reasons = Counter(reason for split in splits for reason in split.rejected.values())
-        if names or reasons:
-            raise InputError(self.mismatch(names, reasons.most_common(1)[0][0] if reasons else ""))
+        sample = self._sample
+        if not self._matches(sample) and (sample.sensors or sample.rejections):
+            reason = next(iter(sample.rejections), "").rstrip(".")
+            raise InputError(self.mismatch(sample.sensors, reason, sample.better_format))
 
-    def mismatch(self, unknown_names: list[str], reason: str) -> str:
-        if not unknown_names:
-            return f"No message on {self.feed.selection!r} is a reading ({reason.rstrip('.')}): check --format."
+    def mismatch(self, unknown_names: Sequence[str], reason: str, better_format: str | None = None) -> str:
+        if better_format or not unknown_names:
+            fix = f"give --format {better_format}" if better_format else "check --format"
+            return f"The messages on {self.feed.selection!r} are not readings ({reason}): {fix}."
         theirs = unknown_names[0]
-        ours = [*get_close_matches(theirs, self._slots, 1, 0.3), *self._slots][0]
+        ours = [*get_close_matches(theirs, self._sensors, 1, 0.3), *self._sensors][0]
         return (
             f"No sensor on {self.feed.selection!r} is in the bundle, which has names such as {ours!r} where the topic "
             f"has {theirs!r}: check --topic, or map the names with --names."
         )
 
     def newest_time(self) -> int:
-        """Of the last readings. A median for each split, so that a stray one does not count."""
-        times = [split.readings["time"][-25:] for split in self._look()]
-        return max((int(median_low(own)) for own in times if len(own)), default=NEVER)
+        """The time that most of the sensors have reached, so that a stray reading does not count."""
+        newest = np.full(len(self._sample.sensors), NEVER)
+        np.maximum.at(newest, self._sample.readings["sensor"], self._sample.readings["time"])
+        own = [time for name, time in zip(self._sample.sensors, newest.tolist(), strict=True) if name in self._sensors]
+        return median_low(own or [NEVER])
 
-    def _look(self) -> list[Decoded]:
-        ends = self.feed.end_offsets()
-        for messages in _LOOKS:
-            splits = list(self._decode(max(messages // len(ends), 25)))
-            if any(len(split.readings) for split in splits):
-                break
-        return splits
+    @cached_property
+    def _sample(self) -> Sample:
+        glance = sample_feed(self.feed, self._messages, self._sensors, _GLANCE + 2 * len(self._sensors))
+        return glance if self._matches(glance) else sample_feed(self.feed, self._messages, self._sensors, _LONG_LOOK)
 
-    def _decode(self, count: int) -> Iterator[Decoded]:
-        for records in filter(None, self.feed.last_messages(count).values()):
-            arrivals = np.array([record.timestamp for record in records], np.int64)
-            yield self._decoder.decode([each.value for each in records], arrivals, [each.key for each in records])
+    def _matches(self, sample: Sample) -> bool:
+        return any(name in self._sensors for name in sample.sensors)

@@ -16,6 +16,7 @@ from plantwatch.flink_jobs.job import Job, shard_partitions
 from plantwatch.flink_jobs.pace import Pace
 from plantwatch.flink_jobs.reports import Counts, DeadLetter, Status
 from plantwatch.flink_jobs.shard import Shard, Step
+from plantwatch.flink_jobs.siding import Siding
 from plantwatch.flink_jobs.state import FORMAT
 from plantwatch.flink_jobs.store import KeyedState, Progress, ShardStore
 from plantwatch.flink_jobs.watermark import Position, Watermark
@@ -44,13 +45,14 @@ class ShardRunner:
         self._shard = Shard(bundle, partitions, job.settings.device, threads, origin.first_tick, origin.covered_until)
         self._store = ShardStore(state, self._shard)
         positions = {split: Position(offset) for split, offset in origin.offsets.items()}
-        self._progress = self._store.load(Progress(FORMAT, origin.id, positions, Counts()))
+        self._progress = self._store.load(Progress(FORMAT, origin.id, positions, Counts(), []))
         self.counts, self._watermark = self._progress.counts, Watermark(self._progress.positions)
 
+        self._siding = Siding(state.parcels, self._progress.parked)
         self._backlog = Backlog(probe, self._watermark)
         self._pace = Pace(self._shard.grid.sensor_hold.size, bundle.grid.sensor_hold.size)
         self._unknown_names: list[str] = []
-        self._end_arrival: int | None = None
+        self._end_arrival = FOREVER
         self._last_status: Status | None = None
 
     def take(self, block: Block) -> list[Message]:
@@ -59,7 +61,9 @@ class ShardRunner:
         self.counts.readings += len(block.readings) // READING.itemsize
         self.counts.unknown += block.unknown
         self._unknown_names = block.unknown_names or self._unknown_names
-        return self._step(block.readings, Moment(self._watermark.value, self._lateness), dead_letters)
+        released, moment = self._siding.release(Moment(self._watermark.value, self._lateness))
+        readings = self._siding.park(block.readings, moment.watermark) if self._pace.is_crowded else block.readings
+        return self._step(released + readings, moment, dead_letters)
 
     def check(self, ends: Splits) -> list[Message]:
         """Moves time on where the broker's end offsets confirm that nothing is unread. Silence confirms nothing."""
@@ -68,14 +72,15 @@ class ShardRunner:
         self._pace.unread = sum(unread.values())
         watermark.check({split: not count for split, count in unread.items()}, time.monotonic_ns() // 1_000_000)
         idle_until = _now() - self._lateness if watermark.quiet >= self._lateness else NEVER
-        moment, finished = Moment(watermark.value, self._lateness, idle_until), False
+        moment = Moment(watermark.value, self._lateness, idle_until)
         if until and ends and all(watermark.offsets.get(split, 0) >= end for split, end in until.items()):
+            self._end_arrival = min(self._end_arrival, watermark.newest)
             # A topic that goes on closes its own ticks, and forcing them would cut the newest short.
             if ends == until:
                 moment = Moment(FOREVER, self._lateness)
-            self._end_arrival = self._end_arrival or watermark.newest
-            finished = moment.watermark > self._end_arrival + 2 * self._lateness
-        return self._step(b"", moment, self._lost(losses), finished) + self._report(finished)
+        released, moment = self._siding.release(moment)
+        finished = moment.watermark > self._end_arrival + 2 * self._lateness
+        return self._step(released, moment, self._lost(losses), finished) + self._report(finished)
 
     def _step(self, readings: bytes, moment: Moment, letters: list[DeadLetter], last: bool = False) -> list[Message]:
         closer, settings = self._shard.closer, self._job.settings

@@ -8,17 +8,19 @@ import msgspec
 from plantwatch.errors import PlantwatchError
 from plantwatch.flink_jobs.reports import Counts
 from plantwatch.flink_jobs.shard import Shard, Step
+from plantwatch.flink_jobs.siding import Parked
 from plantwatch.flink_jobs.state import FORMAT
 from plantwatch.flink_jobs.watermark import Position
 from plantwatch.ingest.readings import READING
 
 
 class KeyedState(NamedTuple):
-    """It follows the current key. All three hold bytes."""
+    """It follows the current key. All hold bytes."""
 
     progress: Any
     snapshot: Any
     steps: Any  # a list
+    parcels: Any  # a map, for the siding
 
 
 class _Seal(msgspec.Struct):
@@ -29,6 +31,7 @@ class _Seal(msgspec.Struct):
 class Progress(_Seal):
     positions: dict[str, Position]
     counts: Counts
+    parked: Parked
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """When a stream's ticks close, and which readings come too late or too early for theirs.
 
 Everything is judged on the readings' arrivals (their Kafka timestamps), never on the order in which they are read.
-The watermark, up to which all arrivals are known, only says when a verdict is safe. docs/inputs.md has the rules.
+The watermark, up to which all arrivals are known, only says when a verdict is safe. docs/ticks.md has the rules.
 """
 
 from typing import Any, NamedTuple

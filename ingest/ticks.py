@@ -1,7 +1,8 @@
 """Readings to ticks: the one rule for files and streams.
 
 A tick's value for a sensor is its latest reading at or before the tick, and of two with one time the first counts.
-A value holds until its sensor has been quiet for longer than the sensor's hold. A partition that has been quiet for
+A value holds until its sensor has been quiet for longer than the sensor's hold. Gateways resend a value under its old
+time: such a repeat in a later tick is the sensor's newest word, and no silence. A partition that has been quiet for
 longer than its own hold has a gap, with no ticks.
 """
 
@@ -25,6 +26,7 @@ class WideTable:
         self.grid = grid
         self.last_tick = np.full(len(grid.partitions), NEVER)
         self.held_time = np.full(grid.sensor_hold.shape, NEVER)
+        self.heard = np.full(grid.sensor_hold.shape, NEVER)
         self.held_value = np.full(grid.sensor_hold.shape, np.nan)
 
     def extend(self, readings: Readings, effective: Integers | None = None) -> Iterator[Ticks]:
@@ -40,12 +42,20 @@ class WideTable:
         on_time = order[(effective == own)[order]]
         rows, times = _list_ticks(partition[on_time], own[on_time], self.last_tick, grid.partition_hold, grid.period)
         values = _hold_values(
-            readings.take(order), effective[order], rows, times, self.held_time, self.held_value, grid.sensor_hold
+            readings.take(order),
+            effective[order],
+            (effective > own)[order],
+            rows,
+            times,
+            self.held_time,
+            self.heard,
+            self.held_value,
+            grid.sensor_hold,
         )
         return _rectangles(rows, times, values, grid.period)
 
     def snapshot(self) -> dict[str, NDArray[np.generic]]:
-        return {"last_tick": self.last_tick, "held_time": self.held_time, "held_value": self.held_value}
+        return {name: getattr(self, name) for name in ("last_tick", "held_time", "heard", "held_value")}
 
     def restore(self, arrays: dict[str, NDArray[np.generic]]) -> None:
         for name, array in self.snapshot().items():
@@ -75,9 +85,11 @@ def _list_ticks(
 def _hold_values(
     readings: Readings,
     effective: Integers,
+    late: NDArray[np.bool_],
     rows: Integers,
     times: Integers,
     held_time: Integers,
+    heard: Integers,
     held_value: NDArray[np.float64],
     hold: Integers,
 ) -> NDArray[np.float64]:
@@ -93,10 +105,13 @@ def _hold_values(
                 break
             if reading["time"] > held_time[partition, column]:
                 held_time[partition, column], held_value[partition, column] = reading["time"], reading["value"]
+                heard[partition, column] = reading["time"]
+            elif late[taken] and reading["time"] == held_time[partition, column]:
+                heard[partition, column], held_value[partition, column] = effective[taken], reading["value"]
             taken += 1
         if row < len(rows):
             for sensor in range(width):
-                fresh = times[row] - held_time[rows[row], sensor] <= hold[rows[row], sensor]
+                fresh = times[row] - heard[rows[row], sensor] <= hold[rows[row], sensor]
                 values[row, sensor] = held_value[rows[row], sensor] if fresh else np.nan
     return values
 

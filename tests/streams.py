@@ -97,7 +97,7 @@ class Job:
 
 
 def assert_same_alarms(published, expected):
-    published = list(published)
+    published, expected = list(published), list(expected)
 
     def steps(alarms):
         ordered = sorted(alarms, key=lambda alarm: (alarm["id"], alarm["time"]))

@@ -13,7 +13,7 @@ from pyflink.table.udf import udf
 from plantwatch.broker.client import Kafka
 from plantwatch.broker.feed import Feed
 from plantwatch.flink_jobs.driver import local_environment
-from plantwatch.flink_jobs.graph import FLINK_SETTINGS, connector_jars, source
+from plantwatch.flink_jobs.graph import FLINK_SETTINGS, jars, source
 
 
 def main(bundle_path, brokers, topic, output_topic):
@@ -26,7 +26,7 @@ def main(bundle_path, brokers, topic, output_topic):
         rows[0] = orjson.dumps(report)
         return pd.Series(rows)
 
-    settings = FLINK_SETTINGS | {"parallelism.default": 1, "pipeline.jars": connector_jars()}
+    settings = FLINK_SETTINGS | {"parallelism.default": 1, "pipeline.jars": jars()}
     tables = StreamTableEnvironment.create(local_environment(settings))
     tables.execute_sql(f"""CREATE TABLE reports (report BYTES) WITH (
         'connector' = 'kafka', 'format' = 'raw',

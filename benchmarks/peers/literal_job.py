@@ -56,11 +56,11 @@ class Detect(KeyedProcessFunction):
 def main(bundle_path, brokers, topic, output_topic):
     from plantwatch.detector.bundle import Bundle
     from plantwatch.flink_jobs.driver import local_environment
-    from plantwatch.flink_jobs.graph import connector_jars
+    from plantwatch.flink_jobs.graph import jars
 
     row_of = {name: row for row, names in enumerate(Bundle.load(bundle_path).grid.partitions) for name in names}
     env = local_environment(
-        {"parallelism.default": 1, "python.fn-execution.memory.managed": "false", "pipeline.jars": connector_jars()}
+        {"parallelism.default": 1, "python.fn-execution.memory.managed": "false", "pipeline.jars": jars()}
     )
     source = (
         KafkaSource.builder()

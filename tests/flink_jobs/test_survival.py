@@ -1,15 +1,17 @@
 """Things break under traffic, and the published alarms are still the backtest's."""
 
+import json
 import time
 from contextlib import suppress
 
+import polars as pl
 import psutil
 from kafka import TopicPartition
 from streams import PARTITIONS, TICKS, Job, assert_same_alarms
 
 from plantwatch.broker.client import Kafka
 from plantwatch.broker.local import free_port, local_broker
-from support import descendants, plantwatch, started, wait_until
+from support import descendants, messages_on, plantwatch, started, wait_until
 
 
 def kill(processes):
@@ -82,3 +84,25 @@ def test_what_retention_deleted_is_reported_and_new_kafka_partitions_are_read(jo
         for number, end in deleted.items()
     }
     assert [entry["event"] for entry in job.journal()].count("unscored") >= 1
+
+
+def test_a_kafka_partition_read_far_ahead_waits_outside_the_workers_memory(job, tmp_path):
+    """The levels' messages are padded, so that their Kafka partition is fetched far more slowly than the other."""
+    history, ticks = tmp_path / "long.parquet", 15_000
+    same_plant = ["generate", "--sensors", 100, "--seed", 5, "--start", "2026-02-01", "--faults", 20, "--long"]
+    plantwatch(*same_plant, "--ticks", ticks, "--out", history)
+    plantwatch("score", job.stretch.bundle, history, "--alarms", tmp_path / "alarms.jsonl")
+    readings = pl.read_parquet(history).select(pl.col("timestamp").dt.epoch("ms"), "name", "value")
+    slow, padding = readings["name"].str.starts_with("LIT"), " " * 3000
+    for line, is_slow, stamp in zip(readings.write_ndjson().splitlines(), slow, readings["timestamp"], strict=True):
+        while len(job.producer) > 50_000:
+            job.producer.poll(0.01)
+        job.producer.produce(job.topic, line + padding * is_slow, partition=int(is_slow), timestamp=stamp)
+    assert job.producer.flush(120) == 0
+
+    plantwatch(*job.command, "--until-end")
+    assert_same_alarms(job.alarms(), map(json.loads, (tmp_path / "alarms.jsonl").read_text().splitlines()))
+    assert job.count("ticks") == ticks * PARTITIONS
+    statuses = messages_on(job.brokers, f"{job.alarm_topic}.status")
+    ahead = max(status["counts"]["readings"] - 50 * status["counts"]["ticks"] for status in statuses)
+    assert max(status["waiting"] for status in statuses) < ahead / 2

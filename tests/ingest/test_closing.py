@@ -195,3 +195,15 @@ def test_a_backlog_read_unevenly_gives_the_ticks_of_live_traffic_late_readings_t
     punctual = [(sensor, tick, 0.0, tick) for tick in [*range(40), *range(70, 90)] for sensor in (0, 4)]
     rows = sorted(punctual + [row for row in traffic(seed, LATENESS + 3) if row[0] % 4], key=lambda row: row[3])
     assert read_unevenly(rows, seed) == Stream(grid_of(2, 4)).live(rows).finish()
+
+
+def test_a_setpoint_resent_under_an_hour_old_time_is_held_and_stalls_nothing():
+    resent = [(2, -3600, 7, second + 0.2) for second in range(0, 100, 5)]
+    stream = Stream().live(steady(range(100), sensors=range(2)) + resent)
+    assert (0, 98) in stream.rows
+    assert [stream.rows[0, tick][2] for tick in range(10, 99)] == [7] * 89
+
+
+def test_a_bad_reading_under_the_last_good_time_is_missing():
+    rows = Stream().live(steady(range(30)) + steady(range(30, 40), range(2)) + [(2, 29, np.nan, 36.5)]).finish()
+    assert (rows[0, 30][2] is None, rows[0, 38][2] is None) == (False, True)

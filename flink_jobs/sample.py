@@ -1,16 +1,16 @@
-"""A bounded sample of topics' newest messages, and what the settings make of it."""
+"""A bounded sample of a feed's newest messages, and what the settings make of it."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterable
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from plantwatch.broker.client import Kafka
+from plantwatch.broker.feed import Feed
 from plantwatch.errors import InputError
 from plantwatch.ingest.messages import Decoded, MessageDecoder, MessageSettings
 from plantwatch.ingest.messages.formats import PRESETS
@@ -36,17 +36,14 @@ class Sample(NamedTuple):
     settings: MessageSettings  # with the matches of names written down, so that all workers make the same
 
 
-def sample_topic(
-    kafka: Kafka,
-    topics: str | Sequence[str],
+def sample_feed(
+    feed: Feed,
     settings: MessageSettings,
     sensors: Collection[str] = (),
     messages: int = 100_000,
 ) -> Sample:
     """`sensors` are a bundle's, if there is one. Readings of other sensors are in the sample all the same."""
-    topics = [topics] if isinstance(topics, str) else topics
-    records = [record for topic in topics for record in _newest(kafka, topic, messages, share=1 / len(topics))]
-    records.sort(key=lambda record: record.timestamp)
+    records = sorted(_newest(feed, messages), key=lambda record: record.timestamp)
     streamed, decoded = _decode(records, settings)
     readings = decoded.readings
     readings["arrival"] = np.array([record.timestamp for record in records], np.int64)[decoded.positions]
@@ -67,27 +64,13 @@ def sample_topic(
     return Sample(list(names), readings, len(records), rejections, better, conflicts, notes, matches.settings)
 
 
-def _newest(kafka: Kafka, topic: str, messages: int, share: float) -> list[Record]:
-    beginnings, ends = kafka.offsets_at(topic, 0), kafka.end_offsets(topic)
-    filled = sum(end > beginnings[number] for number, end in ends.items())
-
-    def tails(length: float) -> list[Record]:
-        start = {number: max(end - max(int(length), 1), beginnings[number]) for number, end in ends.items()}
-        records, size = [], 0
-        with closing(kafka.read(topic, start, until_end=True)) as batches:  # type: ignore[type-var]
-            for batch in batches:
-                records += [record for record in batch if record.offset < ends[record.partition]]
-                if (size := size + _size(batch)) > 2 * _BYTES * share:  # the probe has misled
-                    break
-        return records
-
-    if not (probe := tails(_PROBE)):
+def _newest(feed: Feed, messages: int) -> list[Record]:
+    filled = [records for records in feed.last_messages(_PROBE).values() if records]
+    if not filled:
         return []
-    return tails(share * min(messages, _BYTES * len(probe) / max(_size(probe), 1)) / filled)
-
-
-def _size(records: list[Record]) -> int:
-    return sum(len(record.value or b"") for record in records)
+    size = fmean(len(record.value or b"") for records in filled for record in records)
+    count = min(messages, _BYTES / max(size, 1)) / len(filled)
+    return [record for records in feed.last_messages(max(int(count), 1)).values() for record in records]
 
 
 def _decode(records: list[Record], settings: MessageSettings) -> tuple[list[str], Decoded]:

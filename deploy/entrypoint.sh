@@ -1,0 +1,3 @@
+#!/bin/sh
+# The Kubernetes operator starts its containers through a script at this path.
+exec "$@"
