@@ -38,6 +38,12 @@
             </exclusion>
           </exclusions>
         </dependency>
+        <dependency>
+          <!-- Flink brings the other codecs of compressed topics. -->
+          <groupId>com.github.luben</groupId>
+          <artifactId>zstd-jni</artifactId>
+          <version>1.5.6-10</version>
+        </dependency>
       </dependencies>
     </profile>
   </profiles>

@@ -49,7 +49,7 @@ class Preview:
         newest = np.full(len(self._sample.sensors), NEVER)
         np.maximum.at(newest, self._sample.readings["sensor"], self._sample.readings["time"])
         own = [time for name, time in zip(self._sample.sensors, newest.tolist(), strict=True) if name in self._sensors]
-        return median_low(own or [NEVER])
+        return int(median_low(own or [NEVER]))
 
     @cached_property
     def _sample(self) -> Sample:

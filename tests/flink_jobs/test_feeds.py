@@ -67,7 +67,7 @@ def test_wrong_clocks_make_no_other_reading_late(stretch, job):
     sent = []
     for reading in stretch.readings:
         arrival = arrival_of[(reading["timestamp"] - first) // PERIOD]
-        sent.append((arrival - 5 * PERIOD * reading["name"].startswith("PIT"), reading))
+        sent.append((max(arrival - 5 * PERIOD * reading["name"].startswith("PIT"), arrival_of[0]), reading))
     flushed = [each | {"value": 0} for each in job.ticks(40, 400) if each["name"].startswith("TIT")]
     sent += [(arrival_of[450] + 30_000, reading) for reading in flushed]
     stranger = {"timestamp": now, "name": "of the gateway with fast Kafka timestamps", "value": 1}

@@ -26,6 +26,7 @@ def secured(tmp_path_factory):
     subprocess.run(["keytool", "-exportcert", "-rfc", *store, "-file", folder / "ca.pem"], check=True)
     quoted = PASSWORD.replace('"', '\\\\"')
     settings = f"""
+        listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
         ssl.keystore.location={folder}/store.p12
         ssl.keystore.password={STORE_PASSWORD}
         sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512
