@@ -123,10 +123,10 @@ def _parquet_sheet(file: File) -> Sheet:
 
 def _workbook_sheets(file: File, note: Callable[[str], None]) -> Iterator[Sheet]:
     """As text, since a worksheet has the same titles, units and words among its numbers."""
-    workbook = CalamineWorkbook.from_filelike(io.BytesIO(file.read_bytes()), load_merged_cells=False)
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(file.read_bytes()))
     texts, timed = {}, {}
     for name in workbook.sheet_names:
-        cells = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        cells = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
         if rows := [
             [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row] for row in cells
         ]:
