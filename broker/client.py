@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import confluent_kafka
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.errors import KafkaError, SaslAuthenticationFailedError, TopicAlreadyExistsError
+from kafka.errors import KafkaError, TopicAlreadyExistsError
 
 from plantwatch.broker.security import Security, read_security
 from plantwatch.errors import InputError, PlantwatchError
@@ -16,6 +17,7 @@ from plantwatch.errors import InputError, PlantwatchError
 Offsets = dict[int, int]  # by Kafka partition
 
 _TIMEOUT_MS = 10_000
+_REFUSALS = {"_AUTHENTICATION": "refused the user name or password", "_SSL": "is not trusted, or does not speak TLS"}
 
 
 @dataclass(frozen=True)
@@ -104,15 +106,25 @@ class Kafka:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except SaslAuthenticationFailedError as error:
-            raise InputError(
-                f"Kafka at {self.brokers} refused the user name or password: check {self.config}."
-            ) from error
         except KafkaError as error:
+            if self.config:
+                self._name_refusal()
             raise PlantwatchError(
                 f"Kafka at {self.brokers} failed ({error}): check the address, that the broker is up, "
                 "and --kafka-config if it demands TLS or a password."
             ) from error
+
+    def _name_refusal(self) -> None:
+        """kafka-python takes a refused password or certificate for a timeout, and librdkafka tells them apart."""
+        errors: list[Any] = []
+        settings = {"bootstrap.servers": self.brokers, "log_level": 0, "error_cb": errors.append}
+        client = confluent_kafka.Producer(settings | self.security.for_librdkafka())
+        with suppress(confluent_kafka.KafkaException):
+            client.list_topics(timeout=1)
+        client.poll(0)
+        for error in errors:
+            if refused := _REFUSALS.get(error.name()):
+                raise InputError(f"Kafka at {self.brokers} {refused}: check {self.config}.")
 
 
 def partitions_of(consumer: KafkaConsumer, topic: str) -> list[TopicPartition]:

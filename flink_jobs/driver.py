@@ -19,8 +19,6 @@ from plantwatch.flink_jobs.state import StateFolder
 
 
 def local_environment(settings: Mapping[str, object]) -> StreamExecutionEnvironment:
-    # Left alone, PyFlink runs a local job's workers as threads of this process, under one GIL.
-    os.environ["_python_worker_execution_mode"] = "process"  # noqa: SIM112
     os.environ.setdefault("JVM_ARGS", "-XX:+UseParallelGC")
     _bind_to_loopback()
     local = {"jobmanager.bind-host": "127.0.0.1", "python.executable": sys.executable}

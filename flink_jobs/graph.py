@@ -1,5 +1,6 @@
 """The job graph: Kafka source, decoder, keyed operator, Kafka sink."""
 
+import os
 from collections.abc import Collection, Mapping
 from itertools import count
 from pathlib import Path
@@ -52,10 +53,14 @@ def job_settings(job: Job) -> dict[str, object]:
 
 
 def environment(settings: Mapping[str, object]) -> StreamExecutionEnvironment:
+    # Left alone, PyFlink runs a local job's workers as threads of this process, under one GIL.
+    os.environ["_python_worker_execution_mode"] = "process"  # noqa: SIM112
     configuration = Configuration()
     for name, value in settings.items():
         configuration.set_string(name, str(value))
-    return StreamExecutionEnvironment.get_execution_environment(configuration)
+    env = StreamExecutionEnvironment.get_execution_environment(configuration)
+    env.configure(configuration)  # again, as outside `flink run` the target has just been set to this machine
+    return env
 
 
 def jars(*own: str) -> str:
