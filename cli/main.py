@@ -8,6 +8,7 @@ import typer
 from plantwatch.cli.alarms import alarms
 from plantwatch.cli.broker import broker
 from plantwatch.cli.cluster import stop, submit
+from plantwatch.cli.compare import compare
 from plantwatch.cli.demo import demo
 from plantwatch.cli.evaluate import evaluate
 from plantwatch.cli.generate import generate
@@ -34,6 +35,7 @@ for command in (
     train,
     score,
     evaluate,
+    compare,
     run,
     submit,
     stop,

@@ -12,15 +12,18 @@ from numpy.typing import NDArray
 
 from plantwatch.alarms.message import Alarm
 from plantwatch.detector.bundle import Bundle
-from plantwatch.detector.detector import Detector
+from plantwatch.detector.detector import Detection, Detector
 from plantwatch.detector.episodes import alarm_order
 from plantwatch.errors import InputError
+from plantwatch.ingest.grid import Ticks
 from plantwatch.ingest.history import History
 from plantwatch.ingest.history.spool import Block, Spool
 from plantwatch.ingest.table import history_ticks
 from plantwatch.ingest.times import FOREVER, NEVER
 
 _BLOCK_SCORES = 100_000
+
+Watch = Callable[[Ticks, Detection], None]
 
 
 class Scores(NamedTuple):
@@ -75,9 +78,13 @@ def run_backtest(bundle: Bundle, history: History, device: str = "auto") -> Back
 
 
 def spool_backtest(
-    bundle: Bundle, history: History, device: str = "auto", reached: Callable[[int], None] = lambda time: None
+    bundle: Bundle,
+    history: History,
+    device: str = "auto",
+    reached: Callable[[int], None] = lambda time: None,
+    watch: Watch | None = None,
 ) -> SpooledBacktest:
-    """`reached` is told the time up to which the history has been scored."""
+    """`reached` is told the time up to which the history has been scored, and `watch` is shown each step."""
     history = history.as_trained(bundle.grid.slots(), bundle.manifest.training.interpolated)
     if bundle.grid.slots().keys().isdisjoint(history.sensors):
         raise InputError(
@@ -94,6 +101,8 @@ def spool_backtest(
             waiting, count = [], 0
         detection = detector.step(ticks)
         alarms += detection.alarms
+        if watch:
+            watch(ticks, detection)
         times = ticks.start[:, None] + bundle.grid.period * np.arange(ticks.values.shape[1])
         waiting.append(Scores(times.ravel(), detection.scores.ravel(), detection.active.ravel()))
         count += times.size
