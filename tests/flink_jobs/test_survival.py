@@ -70,7 +70,7 @@ def test_what_retention_deleted_is_reported_and_new_kafka_partitions_are_read(jo
         admin.delete_records({TopicPartition(job.topic, number): end for number, end in deleted.items()})
 
     with started(*job.command):
-        wait_until(lambda: job.count("lost") == 10_000)
+        wait_until(lambda: job.count("lost") == len(job.ticks(200, 300)))
         before = job.count("readings")
         with kafka.admin() as admin:
             admin.create_partitions({job.topic: 5})
@@ -88,7 +88,7 @@ def test_what_retention_deleted_is_reported_and_new_kafka_partitions_are_read(jo
 
 def test_a_kafka_partition_read_far_ahead_waits_outside_the_workers_memory(job, tmp_path):
     """The levels' messages are padded, so that their Kafka partition is fetched far more slowly than the other."""
-    history, ticks = tmp_path / "long.parquet", 15_000
+    history, ticks = tmp_path / "long.parquet", 24_000
     same_plant = ["generate", "--sensors", 100, "--seed", 5, "--start", "2026-02-01", "--faults", 20, "--long"]
     plantwatch(*same_plant, "--ticks", ticks, "--out", history)
     plantwatch("score", job.stretch.bundle, history, "--alarms", tmp_path / "alarms.jsonl")
