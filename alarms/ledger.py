@@ -23,4 +23,6 @@ def open_alarms(alarms: Iterable[Alarm]) -> list[Alarm]:
 
 def closing(alarm: Alarm, time: int) -> Alarm:
     """For an alarm whose job has ended."""
-    return msgspec.structs.replace(alarm, state="closed", time=format_time(max(time, parse_time(alarm.time))))
+    time = max(time, parse_time(alarm.time))
+    peak, duration = alarm.peak or alarm.score, (time - parse_time(alarm.started)) / 1000
+    return msgspec.structs.replace(alarm, state="closed", time=format_time(time), score=peak, duration=duration)

@@ -15,6 +15,9 @@ class Suspect(Struct, frozen=True):
     value: Annotated[float | None, Meta(description="What it read; null if it reported nothing.")]
     expected: Annotated[float | None, Meta(description="What it should have read; null during warm-up.")]
     share: Annotated[float, Meta(ge=0, le=1, description="Its part of the evidence.")]
+    disagrees_with: Annotated[
+        tuple[str, ...], Meta(description="Its neighbours in the graph whose values rule out its own, the worst first.")
+    ] = ()
 
 
 class Alarm(Struct, frozen=True):
@@ -30,3 +33,5 @@ class Alarm(Struct, frozen=True):
     score: Annotated[float, Meta(description="1 is the threshold. When closed, the episode's peak.")]
     sensors: Annotated[tuple[Suspect, ...], Meta(description="Ranked by share.")]
     bundle: Annotated[str, Meta(description="The id of the bundle that raised it.")]
+    peak: Annotated[float | None, Meta(description="The highest score of the episode so far.")] = None
+    duration: Annotated[float | None, Meta(description="Seconds from `started` to `time`.")] = None

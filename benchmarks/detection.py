@@ -2,17 +2,18 @@
 
     python benchmarks/detection.py DATA --results results.jsonl [--methods egad,pca] [--sets smd,tep] [--seeds 3]
 
-DATA holds SET/ENTITY/train.parquet and test.parquet, the latter with a `label` column. Each run is appended to the
-results file and is not repeated, so the table can be filled in over several sittings.
+DATA holds SET/ENTITY/train.parquet and test.parquet, the latter with a `label` column, and perhaps causes.csv
+(first_row,end_row,sensors). Each run is appended to the results file and is not repeated, so the table can be filled
+in over several sittings.
 """
 
 import argparse
+import csv
 import hashlib
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,12 @@ import msgspec
 import numpy as np
 from detection_baselines import BASELINES, fit_baseline
 
+from plantwatch.detector.bundle import Bundle
 from plantwatch.detector.settings import TrainSettings
 from plantwatch.evaluation.backtest import Backtest, run_backtest
 from plantwatch.evaluation.metrics import Figures, labelled_spans, measure
 from plantwatch.ingest.history import History, read_history
+from plantwatch.ingest.times import parse_time
 from plantwatch.model.settings import PARTS
 from plantwatch.training.plan import plan_training
 from plantwatch.training.train import train_bundle
@@ -48,15 +51,29 @@ class Run(msgspec.Struct):
     seed: int
     training_seconds: float  # of CPU time
     figures: Figures
+    blamed: list[bool]  # for each incident caught whose causes are known: the first-ranked sensor is one of them
 
 
-def fit(method: str, history: History, seed: int) -> Callable[[History], Backtest]:
+def fit(method: str, history: History, seed: int) -> Bundle | Callable[[History], Backtest]:
     if method in BASELINES:
         return fit_baseline(method, history, seed)
-    return partial(run_backtest, train_bundle(plan_training(history, TrainSettings(seed=seed, **MODELS[method]))))
+    return train_bundle(plan_training(history, TrainSettings(seed=seed, **MODELS[method])))
 
 
-def run_set(method: str, folder: Path, seed: int, done: set[str]) -> Iterator[Run]:
+def check_blame(backtest: Backtest, causes: Path) -> Iterator[bool]:
+    """By the latest message at each incident's first tick under alarm."""
+    raised = [alarm for alarm in backtest.alarms if alarm.state != "closed"]
+    if not raised or not causes.exists():
+        return
+    times = np.array([parse_time(alarm.time) for alarm in raised])
+    for incident in csv.DictReader(causes.read_text().splitlines()):
+        rows = slice(int(incident["first_row"]), int(incident["end_row"]))
+        if len(under_alarm := backtest.times[rows][backtest.active[rows]]):
+            alarm = raised[times.searchsorted(under_alarm[0], "right") - 1]
+            yield alarm.sensors[0].name in incident["sensors"].split()
+
+
+def run_set(method: str, folder: Path, seed: int, done: set[str], bundles: Path | None) -> Iterator[Run]:
     fitted = {}  # entities often share one training file
     for train in sorted(folder.glob("*/train.parquet")):
         if train.parent.name in done:
@@ -65,21 +82,24 @@ def run_set(method: str, folder: Path, seed: int, done: set[str]) -> Iterator[Ru
         if key not in fitted:
             began = time.process_time()
             fitted[key] = fit(method, read_history(train), seed), time.process_time() - began
-        detect, seconds = fitted[key]
+        model, seconds = fitted[key]
+        if bundles and isinstance(model, Bundle):
+            model.save(bundles / f"{method}-{seed}" / folder.name / train.parent.name)
         test = read_history(train.with_name("test.parquet"))
         if test.labels is None:
             sys.exit(f"{train.with_name('test.parquet')} has no `label` column.")
-        yield Run(
-            method, folder.name, train.parent.name, seed, seconds, measure(detect(test), labelled_spans(test.labels))
-        )
+        backtest = run_backtest(model, test) if isinstance(model, Bundle) else model(test)
+        figures = measure(backtest, labelled_spans(test.labels))
+        blamed = list(check_blame(backtest, train.with_name("causes.csv")))
+        yield Run(method, folder.name, train.parent.name, seed, seconds, figures, blamed)
 
 
 def print_table(runs: list[Run]) -> None:
     groups = defaultdict(list)
     for run in runs:
         groups[run.set, METHODS.index(run.method)].append(run)
-    print("| Set | Method | Seeds | ROC | AP | F1 | Events | False alarms | False time | Training, s |")
-    print("|---" * 10 + "|")
+    print("| Set | Method | Seeds | ROC | AP | F1 | Events | False alarms | False time | Training, s | First cause |")
+    print("|---" * 11 + "|")
     for (name, method), group in sorted(groups.items()):
         rows = [
             (
@@ -95,7 +115,9 @@ def print_table(runs: list[Run]) -> None:
         ]
         means = np.nanmean(np.array(rows, float), 0)
         cells = map(format, means, (".3f", ".3f", ".3f", ".3f", ".1f", ".3f", ".1f"))
-        print(f"| {name} | {METHODS[method]} | {len({run.seed for run in group})} | {' | '.join(cells)} |")
+        blamed = [right for run in group for right in run.blamed]
+        seeds, cause = len({run.seed for run in group}), f"{np.mean(blamed):.3f}" if blamed else ""
+        print(f"| {name} | {METHODS[method]} | {seeds} | {' | '.join(cells)} | {cause} |")
 
 
 def main() -> None:
@@ -105,6 +127,7 @@ def main() -> None:
     parser.add_argument("--methods", default=",".join(METHODS), help="by default all: %(default)s")
     parser.add_argument("--sets", help="by default all")
     parser.add_argument("--seeds", type=int, default=3, help="0 only prints what the results file holds")
+    parser.add_argument("--bundles", type=Path, help="keep them here, as METHOD-SEED/SET/ENTITY")
     options = parser.parse_args()
     methods = options.methods.split(",")
     if unknown := set(methods) - set(METHODS):
@@ -121,7 +144,7 @@ def main() -> None:
             for name in sets:
                 print(f"{method} on {name}, seed {seed}", file=sys.stderr)
                 done = {run.entity for run in runs if (run.method, run.set, run.seed) == (method, name, seed)}
-                for run in run_set(method, options.data / name, seed, done):
+                for run in run_set(method, options.data / name, seed, done, options.bundles):
                     runs.append(run)
                     with options.results.open("ab") as file:
                         file.write(msgspec.json.encode(run) + b"\n")

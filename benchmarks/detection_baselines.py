@@ -1,12 +1,14 @@
-"""Baselines from scikit-learn, which score each tick by itself.
+"""Baselines from scikit-learn and PyOD.
 
 Each is fitted on the first 70% of the history, scaled to its range, and smoothed with weight 1/5. The highest score
 of the last 30% is the threshold.
 """
 
 from collections.abc import Callable
+from importlib import import_module
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from scipy.signal import lfilter
 from sklearn.cluster import KMeans
@@ -46,7 +48,21 @@ def _autoencoder(normal: Values, seed: int) -> Score:
     return lambda x: np.linalg.norm(x - network.predict(x), axis=1)
 
 
-BASELINES = {"pca": _pca, "k-means": _k_means, "isolation-forest": _isolation_forest, "autoencoder": _autoencoder}
+def _lstm(normal: Values, seed: int) -> Score:
+    """Smaller than PyOD's default, which takes many minutes for each entity on one core."""
+    torch.manual_seed(seed)
+    lstm = import_module("pyod.models.ts_lstm").LSTMAD(window_size=20, n_layers=1, epochs=5, batch_size=64, lr=3e-3)
+    lstm.fit(normal)
+    return lambda x: np.sqrt(lstm.decision_function(x))
+
+
+BASELINES = {
+    "pca": _pca,
+    "k-means": _k_means,
+    "isolation-forest": _isolation_forest,
+    "autoencoder": _autoencoder,
+    "lstm": _lstm,
+}
 
 
 def fit_baseline(name: str, history: History, seed: int) -> Callable[[History], Backtest]:

@@ -23,6 +23,8 @@ from plantwatch.training.train import train_bundle
 PERIOD = SimulationSettings().period
 WEEK = 7 * DAY // PERIOD
 SIZE = 0.4  # of the offset and of the ramp's end, in the sensor's normal range: the generator's smallest offset
+AFTERMATH = 30  # ticks after a fault in which another alarm is still put down to it
+SENSOR_FAULTS = ("frozen", "dropout")  # the others leave plausible values, so they are `process` alarms
 
 
 def history(simulation: Simulation, rows: Rows | None = None) -> History:
@@ -39,10 +41,16 @@ def count_faults(bundle: Bundle, faulty: Simulation) -> Counter[str]:
         alarms = [
             alarm
             for alarm in opened
-            if alarm.partition == home[fault.sensors[0]] and fault.start <= parse_time(alarm.time) <= fault.end + PERIOD
+            if alarm.partition == home[fault.sensors[0]]
+            and fault.start <= parse_time(alarm.time) <= fault.end + AFTERMATH * PERIOD
         ]
-        named = bool(alarms) and any(suspect.name in fault.sensors for suspect in alarms[0].sensors[:3])
-        counts.update({fault.kind: 1, f"{fault.kind} caught": bool(alarms), "named": named, "alarms": len(alarms)})
+        counts[fault.kind] += 1
+        if alarms and parse_time(alarms[0].time) <= fault.end + PERIOD:
+            named = [suspect.name in fault.sensors for suspect in alarms[0].sensors]
+            counts.update(
+                {f"{fault.kind} caught": 1, "alarms": len(alarms), "first": named[0], "named": any(named[:3])}
+            )
+            counts["kind"] += (alarms[0].kind == "sensor") == (fault.kind in SENSOR_FAULTS)
     return counts
 
 
@@ -85,7 +93,8 @@ def main() -> None:
         caught, planted = sum(total[f"{kind} caught"] for kind in KINDS), sum(total[kind] for kind in KINDS)
         print(f"{model}: {caught} of {planted} faults caught, with {total['alarms']} alarms")
         print("  " + ", ".join(f"{kind} {total[f'{kind} caught']}/{total[kind]}" for kind in KINDS))
-        print(f"  a true sensor among the first three: {total['named']}")
+        print(f"  a true sensor first: {total['first']}, among the first three: {total['named']}")
+        print(f"  the first alarm is of the right kind: {total['kind']}")
         print(f"  false alarms on normal data: {total['false']} in {total['days']} days")
         print(f"  of {total['lasting']}: offset open all week {total['offset open']}, ramp caught {total['ramp open']}")
 

@@ -12,12 +12,13 @@ import msgspec
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from plantwatch.detector.downtime import Downtime
 from plantwatch.detector.settings import TrainSettings
 from plantwatch.errors import InputError
 from plantwatch.ingest.grid import Grid
 from plantwatch.partitioner.partitions import Partition
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 
@@ -32,6 +33,7 @@ class Summary(msgspec.Struct, frozen=True):
     ticks: int
     steps: int
     left_out: tuple[str, ...]  # sensors with no value in the history
+    interpolated: bool = False  # the history had only the corners of compressed curves
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -55,15 +57,22 @@ class Bundle:
 
     @cached_property
     def id(self) -> str:
-        digest = hashlib.sha256(msgspec.json.encode(self.manifest))
-        for name, array in sorted(self.arrays.items()):
-            digest.update(name.encode() + array.tobytes())
-        return digest.hexdigest()[:8]
+        return _digest(self.manifest, self.arrays)
 
     @cached_property
     def grid(self) -> Grid:
         sensors = tuple(tuple(partition.sensors) for partition in self.manifest.partitions)
-        return Grid(self.manifest.period, sensors, self.arrays["sensor_hold"], self.arrays["partition_hold"])
+        holds = self.arrays["sensor_hold"], self.arrays["partition_hold"]
+        return Grid(self.manifest.period, sensors, *holds, self.manifest.settings.average)
+
+    @cached_property
+    def downtime(self) -> Downtime:
+        return Downtime(self.manifest.settings.downtime, self.grid.slots())
+
+    @cached_property
+    def input_grid(self) -> Grid:
+        """Of the ticks that a Monitor takes."""
+        return self.grid.sharing(self.downtime.sensors)
 
     @property
     def warm_up(self) -> int:
@@ -84,8 +93,11 @@ class Bundle:
                     "upgrade plantwatch, or train again."
                 )
             bundle = cls(msgspec.json.decode(text, type=Manifest), safetensors.numpy.load_file(path / WEIGHTS))
-            if bundle.id != seal.id:
+            # Of the manifest as it was written, since a later release adds settings to it.
+            written = {name: part for name, part in msgspec.json.decode(text).items() if name not in ("format", "id")}
+            if _digest(written, bundle.arrays) != seal.id:
                 raise ValueError("its contents do not match its id")
+            vars(bundle)["id"] = seal.id
         except (ValueError, msgspec.DecodeError, FileNotFoundError, safetensors.SafetensorError) as error:
             raise InputError(f"The bundle {path} is damaged ({error}): copy it again, or train again.") from error
         return bundle
@@ -95,7 +107,9 @@ class Bundle:
         path = Path(path).resolve()
         check_replaceable(path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        document = msgspec.to_builtins(_Seal(FORMAT, self.id)) | msgspec.to_builtins(self.manifest)
+        document = msgspec.to_builtins(_Seal(FORMAT, _digest(self.manifest, self.arrays))) | msgspec.to_builtins(
+            self.manifest
+        )
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
             new, old = Path(scratch, "new"), Path(scratch, "old")
             new.mkdir()
@@ -116,6 +130,13 @@ def check_replaceable(path: Path) -> None:
         return
     if not path.is_dir() or {file.name for file in path.iterdir()} not in (set(), {MANIFEST, WEIGHTS}):
         raise InputError(f"{path} exists and is not just a bundle, so it will not be replaced: choose another --out.")
+
+
+def _digest(manifest: object, arrays: Arrays) -> str:
+    digest = hashlib.sha256(msgspec.json.encode(manifest))
+    for name, array in sorted(arrays.items()):
+        digest.update(name.encode() + array.tobytes())
+    return digest.hexdigest()[:8]
 
 
 def _write(path: Path, content: bytes) -> None:

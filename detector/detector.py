@@ -11,23 +11,25 @@ from numpy.typing import NDArray
 from plantwatch.alarms.message import Alarm
 from plantwatch.detector.bundle import Arrays, Bundle
 from plantwatch.detector.devices import resolve_device
-from plantwatch.detector.episodes import Episodes, alarm_order
+from plantwatch.detector.episodes import Episodes, Verdict, alarm_order
 from plantwatch.detector.health import Health
+from plantwatch.detector.neighbours import Neighbours
 from plantwatch.detector.pipeline import Pipeline
 from plantwatch.detector.policy import Policy
 from plantwatch.detector.settings import DAY
 from plantwatch.errors import InputError
 from plantwatch.ingest.grid import Ticks
 
-STATE_FORMAT = 1
+STATE_FORMAT = 2
 TILE_TICKS = 128
-TILE_READINGS = {"cpu": 8192, "cuda": 2**21}  # a CPU wants its activations in cache, and a GPU wants few calls
+TILE_READINGS = {"cpu": 20_000, "cuda": 2**21}  # a CPU wants its activations in cache, and a GPU wants few calls
 
 
 class Detection(NamedTuple):
     alarms: list[Alarm]  # in time order, then by id
     scores: NDArray[np.float64]  # [partition, tick]; 1 is the threshold, and NaN is warm-up or no readings
     active: NDArray[np.bool_]  # [partition, tick]: an alarm of any kind is open
+    current: NDArray[np.float64]  # [partition, tick]: what the policy judged, on the scale of `scores`
 
 
 class Detector:
@@ -46,10 +48,12 @@ class Detector:
         self._pipeline.load_state_dict({name: torch.tensor(arrays[name]) for name in self._pipeline.state_dict()})
         self._pipeline.to(self.device).eval()
         self._pipeline_of_run = lru_cache(1024)(lambda first, stop: self._pipeline.select(slice(first, stop)))
+        self._threshold = arrays["threshold"]
         self._policy = Policy(arrays, bundle.manifest.settings, self._period)
         self._health = Health(arrays)
-        self._process = Episodes("process", bundle.manifest.partitions[partitions], self._period, bundle.id)
-        self._sensor = Episodes("sensor", bundle.manifest.partitions[partitions], self._period, bundle.id)
+        neighbours = Neighbours(arrays, self._pipeline.forecaster.links().cpu().numpy())
+        about = bundle.manifest.partitions[partitions], neighbours, self._period, bundle.id
+        self._process, self._sensor = Episodes("process", *about), Episodes("sensor", *about)
 
         count, width = clusters.shape
         self._next = np.zeros(count, np.int64)  # the time at which each partition goes on without a gap
@@ -60,11 +64,11 @@ class Detector:
     @torch.inference_mode()
     def step(self, ticks: Ticks) -> Detection:
         count, length, width = ticks.values.shape
-        detection = Detection([], np.empty((count, length)), np.empty((count, length), np.bool_))
+        detection = Detection([], *(np.empty((count, length), kind) for kind in (float, bool, float)))
         if not ticks.values.size:
             return detection
         for row in ticks.partitions[ticks.start != self._next[ticks.partitions]].tolist():
-            detection.alarms.extend(self._restart(row))
+            detection.alarms.extend(self.restart(row))
         self._next[ticks.partitions] = ticks.start + length * self._period
 
         height = max(1, TILE_READINGS[self.device] // (min(length, TILE_TICKS) * width))
@@ -72,7 +76,9 @@ class Detector:
             for left in range(0, length, TILE_TICKS):
                 rows, span = slice(top, top + height), slice(left, left + TILE_TICKS)
                 tile = Ticks(ticks.partitions[rows], ticks.start[rows] + left * self._period, ticks.values[rows, span])
-                alarms, detection.scores[rows, span], detection.active[rows, span] = self._detect(tile)
+                alarms, *parts = self._detect(tile)
+                for whole, part in zip(detection[1:], parts, strict=True):
+                    whole[rows, span] = part
                 detection.alarms.extend(alarms)
         detection.alarms.sort(key=alarm_order)
         return detection
@@ -96,7 +102,7 @@ class Detector:
         own = {"next": self._next, "age": self._age, "window": self._window, "memory": self._memory}
         return own | {f"{part}.{name}": array for part, state in parts.items() for name, array in state.items()}
 
-    def _restart(self, row: int) -> list[Alarm]:
+    def restart(self, row: int) -> list[Alarm]:
         """After a gap nothing is known: alarms close where the gap began, and the partition warms up again."""
         self._age[row] = 0
         self._memory[row] = self._pipeline.scorer.start[row]
@@ -115,8 +121,10 @@ class Detector:
         inputs = (torch.as_tensor(array, device=self.device) for array in (values, days, warm))
         outcome = pipeline(*inputs, self._window[index], self._memory[index])
         self._window[index], self._memory[index] = outcome.window, outcome.scores.memory
-        scored = warm & ~np.isnan(values).all(-1)
-        process = self._policy.step(rows, np.where(scored, outcome.scores.score.double().cpu().numpy(), np.nan))
+        scored = warm & ~np.isnan(ticks.values).all(-1)
+        raw = torch.stack(outcome.scores[:2]).cpu().numpy()
+        score, current = np.where(scored, raw / self._threshold[rows, None], np.nan)
+        process = Verdict(score, *self._policy.step(rows, current))
 
         def expected(row: int, tick: int) -> NDArray[np.float64]:
             forecast = pipeline.scaler.restore(outcome.forecast[:, tick, None])[row, 0]
@@ -127,7 +135,7 @@ class Detector:
 
         alarms = self._process.step(ticks, process, expected, evidence)
         alarms += self._sensor.step(ticks, instruments, expected, lambda row, tick: failed[row, tick].astype(float))
-        return Detection(alarms, process.score, process.active | instruments.active)
+        return Detection(alarms, score, process.active | instruments.active, current)
 
     def _select(self, rows: NDArray[np.int64]) -> tuple[slice | torch.Tensor, Pipeline]:
         """Neighbouring partitions share the weights in place; scattered ones need a copy."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plantwatch.alarms.message import Alarm, Kind, State, Suspect
+from plantwatch.detector.neighbours import NEIGHBOURS, Neighbours
 from plantwatch.ingest.grid import Ticks
 from plantwatch.ingest.times import format_time, parse_time
 from plantwatch.partitioner.partitions import Partition
@@ -29,12 +30,15 @@ class Verdict(NamedTuple):
 class Episodes:
     """The alarms of one kind: each partition has at most one open."""
 
-    def __init__(self, kind: Kind, partitions: Sequence[Partition], period: int, bundle: str) -> None:
+    def __init__(
+        self, kind: Kind, partitions: Sequence[Partition], neighbours: Neighbours, period: int, bundle: str
+    ) -> None:
+        self._neighbours = neighbours
         self._kind, self._partitions, self._period, self._bundle = kind, partitions, period, bundle
         self._open = np.zeros(len(partitions), np.bool_)
         self._started = np.zeros(len(partitions), np.int64)
         self._peak = np.zeros(len(partitions))
-        self._suspects = np.zeros((len(partitions), SUSPECTS, 4))  # column, value, expected, share
+        self._suspects = np.zeros((len(partitions), SUSPECTS, 4 + NEIGHBOURS))  # column, value, expected, share, ...
         self.state = {"open": self._open, "started": self._started, "peak": self._peak, "suspects": self._suspects}
 
     def step(self, ticks: Ticks, verdict: Verdict, expected: Lookup, evidence: Lookup) -> list[Alarm]:
@@ -74,10 +78,22 @@ class Episodes:
         shares = evidence / (evidence.sum() or 1)
         top = np.argsort(-shares, kind="stable")[:SUSPECTS]
         self._suspects[row] = 0
-        self._suspects[row, : len(top)] = np.column_stack([top, values[top], expected[top], shares[top]])
+        others = self._neighbours.disagreeing(row, values, top)
+        self._suspects[row, : len(top)] = np.column_stack([top, values[top], expected[top], shares[top], others])
 
     def _message(self, row: int, state: State, time: int, score: float) -> Alarm:
         partition, started = self._partitions[row], format_time(int(self._started[row]))
+        suspects = [
+            Suspect(
+                partition.sensors[int(column)],
+                _finite(value),
+                _finite(expected),
+                share,
+                tuple(partition.sensors[int(other)] for other in others if other >= 0),
+            )
+            for column, value, expected, share, *others in self._suspects[row].tolist()
+            if share > 0
+        ]
         return Alarm(
             id=f"{partition.name}/{started}/{self._kind}",
             state=state,
@@ -87,12 +103,10 @@ class Episodes:
             started=started,
             time=format_time(time),
             score=float(score),
-            sensors=tuple(
-                Suspect(partition.sensors[int(column)], _finite(value), _finite(expected), share)
-                for column, value, expected, share in self._suspects[row].tolist()
-                if share > 0
-            ),
+            sensors=tuple(suspects),
             bundle=self._bundle,
+            peak=float(max(self._peak[row], score)),
+            duration=(time - int(self._started[row])) / 1000,
         )
 
 

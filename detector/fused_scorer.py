@@ -15,8 +15,8 @@ from plantwatch.detector.statistics import covariance, quantiles, smooth, whiten
 
 ERROR_FLOOR, LEVEL_FLOOR = 0.01, 0.03  # the least spread, in ranges
 ERROR_SHRINK, LEVEL_SHRINK = 0.15, 0.1  # towards no correlation
-KNEE = 8.0  # standard deviations, beyond which one sensor's pull grows only slowly
-FAST, SLOW = 2, 12  # ticks of smoothing
+KNEE = 6.0  # standard deviations, beyond which one sensor's pull grows only slowly
+FAST, SLOW = 3, 12  # ticks of smoothing
 HARMONICS = 6  # of the daily cycle
 LEAST_DAYS = 3  # to learn it from
 FOLDS = 5
@@ -24,7 +24,8 @@ FOLDS = 5
 
 class FusedScorer(Scorer):
     def __init__(self, partitions: int, sensors: int) -> None:
-        super().__init__(partitions, sensors, memory=2)
+        super().__init__(partitions, sensors, memory=3)  # the evidence, and the fast and the slow total
+        self.usual = nn.Buffer(torch.zeros(partitions, 2, sensors))  # each sensor's evidence and surprise
         self.cycle = nn.Buffer(torch.zeros(partitions, 2 * HARMONICS, sensors))
         self.whiten_errors = nn.Buffer(torch.zeros(partitions, sensors, sensors))
         self.scale_errors = nn.Buffer(torch.zeros(partitions, 1, sensors))
@@ -36,21 +37,27 @@ class FusedScorer(Scorer):
         self.whiten_errors.copy_(_fit_view(history.errors, ERROR_FLOOR, ERROR_SHRINK))
         self.scale_errors.copy_(_fit_view(history.errors, ERROR_FLOOR, 1).diagonal(0, 1, 2)[:, None])
         self.whiten_levels.copy_(_fit_view(levels.where(~history.errors.isnan(), torch.nan), LEVEL_FLOOR, LEVEL_SHRINK))
-        usual = self._surprise(history).where(~history.errors.isnan(), torch.nan).nanmean(1, keepdim=True)
-        self.start.copy_(usual.nan_to_num())
+        means = [view.where(~history.errors.isnan(), torch.nan).nanmean(1) for view in self._surprise(history)]
+        self.usual.copy_(torch.stack(means, 1).nan_to_num())
+        self.start[:, :1], self.start[:, 1:] = self.usual[:, :1], self.usual[:, 1:].sum(-1, keepdim=True)
 
     def forward(self, seen: Observed, memory: Tensor) -> Scores:
-        surprise = torch.where(seen.errors.isnan(), self.start[:, :1], self._surprise(seen))
-        fast, slow = smooth(surprise, memory[:, :1], FAST), smooth(surprise, memory[:, 1:], SLOW)
-        # The geometric mean rises with evidence that lasts, yet falls as soon as a fault has ended.
-        score = (fast.sum(-1) * slow.sum(-1)).sqrt_()
-        return Scores(score, fast, torch.stack([fast[:, -1], slow[:, -1]], 1))
+        missing, (evidence, surprise) = seen.errors.isnan(), self._surprise(seen)
+        evidence = smooth(torch.where(missing, self.usual[:, :1], evidence), memory[:, :1], FAST)
+        total = torch.where(missing, self.usual[:, 1:], surprise).sum(-1, keepdim=True)
+        fast, slow = smooth(total, memory[:, 1:2, :1], FAST), smooth(total, memory[:, 2:, :1], SLOW)
+        latest = torch.stack(torch.broadcast_tensors(evidence[:, -1], fast[:, -1], slow[:, -1]), 1)
+        # The geometric mean rises with evidence that lasts. The fast total falls as soon as a fault has ended.
+        score = (fast * slow).sqrt_()
+        return Scores(score[..., 0], score.minimum(fast)[..., 0], evidence, latest)
 
-    def _surprise(self, seen: Observed) -> Tensor:
+    def _surprise(self, seen: Observed) -> tuple[Tensor, Tensor]:
+        """For each sensor: the whitened views, which spare those forecast from a broken one, and all three."""
         errors = seen.errors.nan_to_num()
         levels = torch.baddbmm(seen.levels, _clock(seen.days), self.cycle, alpha=-1)
-        views = torch.stack([errors @ self.whiten_errors, errors * self.scale_errors, levels @ self.whiten_levels])
-        return views.square_().log1p_().sum(0)
+        views = errors @ self.whiten_errors, levels @ self.whiten_levels, errors * self.scale_errors
+        together, lasting, alone = (view.square_().log1p_() for view in views)
+        return together.add_(lasting), alone.add_(together)
 
 
 def _fit_view(x: Tensor, floor: float, shrink: float) -> Tensor:
@@ -59,7 +66,7 @@ def _fit_view(x: Tensor, floor: float, shrink: float) -> Tensor:
     matrix = whitener(covariance(x, floor, shrink))
     for _ in range(2):
         length = (known @ matrix).norm(dim=-1, keepdim=True)
-        weights = (quantiles(length, 0.98)[0] / length).nan_to_num(1).clamp(max=1)
+        weights = (quantiles(length, 0.9)[0] / length).nan_to_num(1).clamp(max=1)
         matrix = whitener(covariance(x * weights, floor, shrink))
     # A pump that starts every day is far out by its variance, and no news. A normal 99.5th percentile is 2.8.
     tails = torch.cat([quantiles(fold, 0.995)[0] for fold in (known @ matrix).abs().tensor_split(FOLDS, 1)], 1)

@@ -31,7 +31,7 @@ class EgadScorer(_RobustScorer):
     def forward(self, seen: Observed, memory: Tensor) -> Scores:
         scaled = _scale(seen.errors.abs(), *self.quartiles.split(1, 1)).nan_to_num().clamp_(min=0)
         score = smooth(scaled.amax(-1, keepdim=True), memory[..., :1], SMOOTHING)
-        return Scores(score[..., 0], scaled, score[:, -1:].expand_as(memory))
+        return Scores(score[..., 0], score[..., 0], scaled, score[:, -1:].expand_as(memory))
 
 
 class MladScorer(_RobustScorer):
@@ -45,7 +45,8 @@ class MladScorer(_RobustScorer):
 
     def fit(self, history: Observed) -> None:
         super().fit(history)
-        memory, parts = self.start, []
+        memory: Tensor = self.start
+        parts = []
         for errors in history.errors.split(SLIDING_WINDOW, 1):
             part, memory = self.normalise(errors, memory)
             parts.append(part)
@@ -62,7 +63,8 @@ class MladScorer(_RobustScorer):
         scaled, memory = self.normalise(seen.errors, memory)
         centred = (scaled - self.mean).nan_to_num()
         left = (centred @ self.components @ self.components.mT - centred).abs()  # (10) to (12)
-        return Scores(left.sum(-1), left, memory)  # (13)
+        score = left.sum(-1)  # (13)
+        return Scores(score, score, left, memory)
 
     def normalise(self, errors: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """(8), (9): by the window before each tick, or by the history while that is nearly empty."""

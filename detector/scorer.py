@@ -19,6 +19,7 @@ class Observed(NamedTuple):
 
 class Scores(NamedTuple):
     score: Tensor  # [partition, tick]
+    current: Tensor  # [partition, tick]: the score without what lingers of earlier ticks. Alarms go by this
     evidence: Tensor  # [partition, tick, sensor], never negative
     memory: Tensor  # [partition, -, sensor], to go on from
 
@@ -37,9 +38,9 @@ class Scorer(Stacked, ABC):
         """Score consecutive ticks, each from itself and those before it."""
 
     def replay(self, history: Observed) -> Tensor:
-        """The scores of a whole history, as [partition, tick]."""
+        """The current scores of a whole history, as [partition, tick]."""
         memory, scores = self.start, []
         for part in zip(*(tensor.split(CHUNK, 1) for tensor in history), strict=True):
-            score, _, memory = self(Observed(*part), memory)
-            scores.append(score)
+            _, current, _, memory = self(Observed(*part), memory)
+            scores.append(current)
         return torch.cat(scores, 1)

@@ -2,13 +2,15 @@
 
 from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
 
 def quantiles(x: Tensor, *shares: float) -> list[Tensor]:
     """For each share, a [partition, 1, sensor] tensor; NaN for a sensor with no value."""
-    ordered = x.sort(1).values  # NaN sorts last
+    # NaN sorts last. On a CPU, NumPy sorts several times faster than torch.
+    ordered = torch.from_numpy(np.sort(x.numpy(), 1)) if x.is_cpu else x.sort(1).values
     last = ((~x.isnan()).sum(1, keepdim=True) - 1).clamp(min=0).double()
     return [ordered.gather(1, (last * share).round().long()) for share in shares]
 

@@ -55,7 +55,8 @@ def labelled_spans(labels: Labels) -> list[Span]:
     return list(zip(times[starts].tolist(), times[stops - 1].tolist(), strict=True))
 
 
-def measure(backtest: Backtest, faults: Sequence[Span]) -> Figures:
+def measure(backtest: Backtest, faults: Sequence[Span], rank: bool = True) -> Figures:
+    """Without `rank` there is no ROC or AP, which take most of the time."""
     times, active = backtest.times[SKIPPED:], backtest.active[SKIPPED:]
     if not len(times):
         raise InputError(
@@ -69,7 +70,7 @@ def measure(backtest: Backtest, faults: Sequence[Span]) -> Figures:
         anomalous[event] = True
 
     scores = np.nan_to_num(backtest.scores[SKIPPED:], nan=-1)  # unscored ticks rank last
-    ranked = anomalous.any() and not anomalous.all()
+    ranked = rank and anomalous.any() and not anomalous.all()
     delays = [times[event][active[event].argmax()] - times[event][0] for event in events if active[event].any()]
     false_alarms = sum(not anomalous[start:stop].any() for start, stop in zip(*_runs(active), strict=True))
     hits, normal = int((active & anomalous).sum()), int((~anomalous).sum())

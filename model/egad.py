@@ -8,10 +8,12 @@ from torch.nn import functional as F
 
 from plantwatch.model.network import Network
 from plantwatch.model.settings import ModelSettings
-from plantwatch.model.stacked import Dense
+from plantwatch.model.stacked import Dense, layer_norm
 
 TEMPERATURE = math.pi
 SLOPE = 0.2
+BITS = math.log2(math.e)
+LARGEST_END = 30.0  # of an edge's logit, in bits, so that the softmax cannot overflow
 
 
 class Egad(Network):
@@ -24,10 +26,11 @@ class Egad(Network):
         self.embedding = nn.Parameter(torch.randn(partitions, sensors, width))
         self.keep = nn.Parameter(torch.full((partitions, sensors, sensors), 2.0))  # log-odds of keeping an edge
         self.edge_weight = nn.Parameter(torch.ones(partitions, 1, 1))
-        self.encode = Dense(partitions, settings.window, width)
+        self.encode = Dense(partitions, settings.window, width).favour_latest()
         # The attention vector over [v, h] of both ends, split so that no pair is ever concatenated.
         self.attend_embedding = Dense(partitions, width, 2)
         self.attend_feature = Dense(partitions, width, 2)
+        self.merge = Dense(partitions, width, width, gain=2)  # or a neighbour's values could not be told from one's own
         self.expand = Dense(partitions, width, width)
         self.contract = Dense(partitions, width, width)
         self.hidden = Dense(partitions, width, width)
@@ -36,32 +39,33 @@ class Egad(Network):
         self.fix_graph()
 
     def forward(self, x: Tensor) -> Tensor:
-        without, width = self.settings.without, (self.settings.width,)
+        without = self.settings.without
         h = self.encode(x.unfold(-1, self.settings.window, 1).transpose(2, 3))  # [partition, batch, time, sensor, -]
-        o = h if "graph" in without else self.attention(h) @ h  # 3.2.2
+        o = h if "graph" in without else self.attend(h)  # 3.2.2
         if "output" in without:
             o = o.relu()
         else:
-            o = F.layer_norm(h + o, width)
-            o = F.layer_norm(self.contract(self.expand(o).relu_()).add_(o), width)
+            o = layer_norm(self.merge(o).add_(h))
+            o = layer_norm(self.contract(self.expand(o).relu_()).add_(o))
         if "embedding" not in without:
             o = o * self.embedding[:, None, None]
-        forecast: Tensor = self.forecast(self.hidden(o).relu_())  # 3.2.3
-        return forecast.squeeze(-1).transpose(2, 3)
+        return self.forecast.outputs_first(self.hidden(o).relu_())[:, 0].mT  # 3.2.3
 
-    def attention(self, h: Tensor) -> Tensor:
-        """[partition, batch, time, sensor, neighbour]: softmax of LeakyReLU(a · [v_i, h_i, v_j, h_j, cos_ij])."""
-        ends: Tensor = self.attend_feature(h)
+    def attend(self, h: Tensor) -> Tensor:
+        """The neighbours' features, weighted by the softmax of LeakyReLU(a · [v_i, h_i, v_j, h_j, cos_ij]).
+
+        The softmax is written out, in base 2 and divided after the sum, at a third of the cost of torch's.
+        """
+        ends = self.attend_feature.outputs_first(h)
         if "embedding" not in self.settings.without:
-            ends = ends + self.attend_embedding(self.embedding)[:, None, None]
-        own, other = ends.movedim(-1, 0).contiguous()
+            ends = ends + self.attend_embedding.outputs_first(self.embedding)[:, :, None, None]
+        own, other = (BITS * ends).clamp(-LARGEST_END, LARGEST_END).unbind(1)
         edges = self.edges() if self.training else self.graph
-        logits = (edges[:, None, None] + other[..., None, :]).add_(own[..., None])
-        weights = F.leaky_relu_(logits, SLOPE).softmax(-1)
+        logits = other[..., None, :].add(edges[:, None, None], alpha=BITS).add_(own[..., None])
+        weights = F.leaky_relu(logits, SLOPE, inplace=not self.training).exp2_()  # [..., sensor, neighbour]
         if self.training and "sampling" not in self.settings.without:
             weights = weights * self.sample_edges()[:, None, None]
-            weights = weights / (weights.sum(-1, keepdim=True) + 1e-9)
-        return weights
+        return weights @ h / weights.sum(-1, keepdim=True)
 
     def edges(self) -> Tensor:
         """3.2.1: the edge term of the attention for a sensor's top k by cosine and itself, and -inf elsewhere."""
@@ -81,6 +85,9 @@ class Egad(Network):
     @torch.no_grad()
     def fix_graph(self) -> None:
         self.graph.copy_(self.edges().masked_fill((self.keep < 0) & ~self._itself(), -math.inf))
+
+    def links(self) -> Tensor:
+        return self.graph.isfinite()
 
     def _itself(self) -> Tensor:
         return torch.eye(self.present.shape[1], dtype=torch.bool, device=self.present.device)

@@ -34,3 +34,8 @@ class Forecaster(Stacked):
         if self.network is None:
             return forecast
         return forecast.addcmul(self.gain[:, None, :, None], self.network(x))
+
+    def links(self) -> Tensor:
+        """[partition, sensor, source]: the network's graph. The autoregression alone links all sensors."""
+        present = self.clusters >= 0
+        return present[:, :, None] & present[:, None] if self.network is None else self.network.links()

@@ -12,13 +12,14 @@ from torch.nn import functional as F
 
 from plantwatch.model.network import Network
 from plantwatch.model.settings import MLAD_REACH, ModelSettings
-from plantwatch.model.stacked import Dense, Stacked
+from plantwatch.model.stacked import Dense, Stacked, layer_norm
 
 KERNELS = (2, 3, 6, 7)
 LAYERS = 2
 HOPS = 2
-RESIDUAL, SKIP, END = 16, 32, 64  # channels
+RESIDUAL, SKIP, END = 16, 16, 32  # channels
 ALPHA = 3.0
+IDENTITY = 0.3  # spread at the start
 BETA = 0.1  # at the start
 SMALLEST_CLUSTER = 5  # half of what DBSCAN asks for, as clusters can share their borders
 
@@ -31,10 +32,11 @@ class Mlad(Network):
         (partitions, sensors), width = clusters.shape, settings.width
         self.clusters = nn.Buffer(clusters)
         self.embeddings = nn.Parameter(torch.randn(partitions, 2, sensors, width))
-        self.projections = nn.Parameter(torch.randn(partitions, 2, width, width) / width / ALPHA)
-        self.project = Dense(partitions, 1, RESIDUAL)
-        self.layers = nn.ModuleList(Layer(partitions) for _ in range(LAYERS))
-        self.skip_window = Dense(partitions, settings.window, SKIP)
+        self.projections = nn.Parameter(torch.randn(partitions, 2, width, width) * 2 / width)
+        self.layers = nn.ModuleList(Layer(partitions, RESIDUAL if depth else 1) for depth in range(LAYERS))
+        self.skip_window = Dense(partitions, settings.window, SKIP).favour_latest()
+        # Not in the paper, where the sensors of a cluster can differ only by their edges.
+        self.identity = nn.Parameter(torch.randn(partitions, sensors, 1, 1, SKIP) * IDENTITY)
         self.skip_layers = nn.ModuleList(Dense(partitions, RESIDUAL, SKIP) for _ in range(LAYERS + 1))
         self.shared = nn.ModuleList([Dense(partitions, SKIP, END), Dense(partitions, END, SKIP)])
         heads = clusters.clamp(min=0) * ("heads" not in settings.without)
@@ -47,8 +49,8 @@ class Mlad(Network):
         length = x.shape[-1] - window + 1
         graph = self.adjacency() if self.training else self.graph
         x = x.transpose(1, 2)  # [partition, sensor, batch, time], so that one product spreads over all the ticks
-        skip = self.skip_window(x.unfold(-1, window, 1))
-        z = self.project(x[..., window - MLAD_REACH :, None])
+        skip = self.skip_window(x.unfold(-1, window, 1)).add_(self.identity)
+        z = x[..., window - MLAD_REACH :, None]
         for layer, skip_layer in zip(self.layers, self.skip_layers, strict=False):
             encoded, z = layer(z, graph)
             skip = skip_layer(encoded[..., -length:, :]).add_(skip)
@@ -72,16 +74,21 @@ class Mlad(Network):
     def fix_graph(self) -> None:
         self.graph.copy_(self.adjacency())
 
+    def links(self) -> Tensor:
+        return self.graph > 0
+
 
 class Layer(Stacked):
     """A gated convolution over time, then propagation over the graph, on [partition, sensor, batch, time, channel]."""
 
-    def __init__(self, partitions: int) -> None:
+    def __init__(self, partitions: int, channels: int) -> None:
         super().__init__()
         longest = max(KERNELS)
-        self.convolve = Dense(partitions, longest * RESIDUAL, 2 * RESIDUAL)
+        # A convolution of a linear projection is a convolution of its input, so only the residual is projected.
+        self.project = Dense(partitions, channels, RESIDUAL) if channels != RESIDUAL else nn.Identity()
+        self.convolve = Dense(partitions, longest * channels, 2 * RESIDUAL, gain=6)  # inputs are small
         # The four kernel lengths are one product, in which a short kernel's older taps are held at zero.
-        age = torch.arange(longest, 0, -1).repeat_interleave(RESIDUAL)
+        age = torch.arange(longest, 0, -1).repeat_interleave(channels)
         lengths = torch.tensor(KERNELS).repeat(2 * RESIDUAL // len(KERNELS))
         self.taps = nn.Buffer((age[:, None] <= lengths).repeat(partitions, 1, 1), persistent=False)
         self.beta = nn.Parameter(torch.full((partitions, 1, 1), math.log(BETA / (1 - BETA))))  # as log-odds
@@ -89,13 +96,13 @@ class Layer(Stacked):
 
     def forward(self, z: Tensor, graph: Tensor) -> tuple[Tensor, Tensor]:
         """The encoded features and the layer's output, both shorter than `z` by the kernel's length less one."""
-        longest = max(KERNELS)
-        spans = z.flatten(-2).unfold(-1, longest * RESIDUAL, RESIDUAL)
+        longest, channels = max(KERNELS), z.shape[-1]
+        spans = z.flatten(-2).unfold(-1, longest * channels, channels)
         both = torch.baddbmm(self.convolve.bias, spans.flatten(1, -2), self.convolve.weight * self.taps)
         # tanh(a) = 2 sigmoid(2a) - 1, with the inner 2 left to the weights, so one pass serves filter and gate.
         filtered, gate = both.sigmoid_().view(*spans.shape[:-1], -1).chunk(2, -1)
         encoded = (2 * filtered - 1) * gate  # (1)
-        return encoded, F.layer_norm(self.propagate(encoded, graph).add_(z[..., longest - 1 :, :]), (RESIDUAL,))
+        return encoded, layer_norm(self.propagate(encoded, graph).add_(self.project(z[..., longest - 1 :, :])))
 
     def propagate(self, encoded: Tensor, graph: Tensor) -> Tensor:
         beta = self.beta.sigmoid()

@@ -26,3 +26,7 @@ class Network(Stacked, ABC):
     @abstractmethod
     def fix_graph(self) -> None:
         """Store the graph as learnt so far. Outside training, forecasts use the stored one."""
+
+    @abstractmethod
+    def links(self) -> Tensor:
+        """[partition, sensor, source]: whether the stored graph has that edge."""

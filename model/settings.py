@@ -20,7 +20,7 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     window: Count = 100  # ticks that a network sees
     lags: Count = 5  # ticks that the linear path sees
     neighbours: Count = 13  # the k of the top-k graph
-    width: Count = 32  # of the embeddings, and of EGAD's features
+    width: Count = 16  # of the embeddings, and of EGAD's features
     without: tuple[Part, ...] = ()  # parts switched off, for ablations
 
     def __post_init__(self) -> None:

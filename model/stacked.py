@@ -36,3 +36,21 @@ class Dense(Stacked):
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.baddbmm(self.bias, x.flatten(1, -2), self.weight).view(*x.shape[:-1], -1)
+
+    @torch.no_grad()
+    def favour_latest(self) -> Self:
+        """For inputs that are a window: start with weights that fall with age, or the newest values drown in it."""
+        scale = 1 / torch.arange(self.weight.shape[1], 0, -1)
+        self.weight.mul_((scale / scale.square().mean().sqrt())[:, None])
+        return self
+
+    def outputs_first(self, x: Tensor) -> Tensor:
+        """The same as [partition, outputs, ...], which is several times faster for one or two outputs."""
+        return torch.baddbmm(self.bias.mT, self.weight.mT, x.flatten(1, -2).mT).view(len(x), -1, *x.shape[1:-1])
+
+
+def layer_norm(x: Tensor) -> Tensor:
+    """Over the last axis. On rows this short, torch's own takes twice as long."""
+    x = x - x.mean(-1, keepdim=True)
+    squares: Tensor = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square()
+    return x * (squares / x.shape[-1] + 1e-5).rsqrt()

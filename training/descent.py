@@ -11,7 +11,7 @@ from plantwatch.errors import PlantwatchError
 from plantwatch.model.network import Network
 
 BLOCKS = 25  # of the history; every fifth is held out
-LEARNING_RATE = 3e-3
+LEARNING_RATE = 1e-2
 CHECK_EVERY = 100
 CHECK_BATCHES = 16
 PATIENCE = 4

@@ -1,7 +1,9 @@
 """One stack of partitions: scale, forecast and score, each fitted on what the one before gives."""
 
+import copy
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,6 +11,7 @@ from plantwatch.detector.pipeline import Pipeline
 from plantwatch.detector.scorer import Observed
 from plantwatch.detector.settings import TrainSettings
 from plantwatch.model.forecaster import Forecaster
+from plantwatch.training.calibration import find_lasting_faults
 from plantwatch.training.descent import fit_network, held_out
 from plantwatch.training.ridge import fit_ridge
 
@@ -28,13 +31,24 @@ def fit_pipeline(
     scaler.fit(values)
     levels = scaler(values)
     filled = torch.cat([scaler.fill(part) for part in levels.split(16 * CHUNK, 1)], 1)
-    errors, steps = _fit_forecaster(pipeline.forecaster, levels, filled.mT.contiguous(), usable, settings, show)
+    sequence, sound = filled.mT.contiguous(), torch.ones_like(levels[..., 0], dtype=torch.bool)
 
+    def fit_scorer(errors: Tensor, rows: Tensor) -> Tensor:
+        history = Observed(filled[:, rows], errors[:, rows], days[rows].expand(len(values), -1))
+        pipeline.scorer.fit(history)
+        return pipeline.scorer.replay(history).where(sound[:, rows], torch.nan)
+
+    if settings.scorer == "default":
+        # A fault in the history would teach the forecast to follow that sensor, so a quick first fit looks for them.
+        draft = copy.deepcopy(pipeline.forecaster.linear)
+        scores = fit_scorer(levels - fit_ridge(draft, sequence, usable, sound, settings.lags), usable).cpu().numpy()
+        faults = np.array([*map(find_lasting_faults, scores, (~scaler.padding).sum((1, 2)).tolist())])
+        sound[:, usable] = ~torch.as_tensor(faults, device=sound.device)
+        levels[~sound] = torch.nan
+
+    errors, steps = _fit_forecaster(pipeline.forecaster, levels, sequence, usable, sound, settings, show)
     # The papers calibrate on their validation data alone.
-    rows = usable[held_out(usable)] if settings.scorer == "paper" else usable
-    history = Observed(filled[:, rows], errors[:, rows], days[rows].expand(len(values), -1))
-    pipeline.scorer.fit(history)
-    return pipeline.scorer.replay(history), steps
+    return fit_scorer(errors, usable[held_out(usable)] if settings.scorer == "paper" else usable), steps
 
 
 def _fit_forecaster(
@@ -42,13 +56,14 @@ def _fit_forecaster(
     levels: Tensor,
     sequence: Tensor,
     usable: Tensor,
+    sound: Tensor,
     settings: TrainSettings,
     show: Callable[[float], None],
 ) -> tuple[Tensor, int]:
     """Returns errors of the size that unseen data will give, as [partition, tick, sensor], and the steps taken."""
     errors = levels
     if "linear" not in settings.without:
-        errors = levels - fit_ridge(forecaster.linear, sequence, usable, settings.lags)
+        errors = levels - fit_ridge(forecaster.linear, sequence, usable, sound, settings.lags)
     network, window = forecaster.network, settings.window
     if network is None:
         return errors, 0

@@ -1,5 +1,7 @@
 """The linear path, in closed form."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -13,8 +15,10 @@ PENALTY = 3.0
 CHUNK = 4096  # ticks
 
 
-def fit_ridge(linear: Dense, sequence: Tensor, usable: Tensor, lags: int) -> Tensor:
+def fit_ridge(linear: Dense, sequence: Tensor, usable: Tensor, sound: Tensor, lags: int) -> Tensor:
     """Fit `linear` on the `usable` ticks of `sequence`, which is [partition, sensor, time].
+
+    Each partition uses only those that are `sound`, which is [partition, tick].
 
     Returns forecasts as [partition, tick, sensor], each from a fit that did not see that fifth of the history, and
     NaN at the other ticks.
@@ -24,11 +28,10 @@ def fit_ridge(linear: Dense, sequence: Tensor, usable: Tensor, lags: int) -> Ten
     folds = usable.tensor_split(FOLDS)
 
     def design(ticks: Tensor) -> Tensor:
-        return F.pad(rows[:, ticks - lags].double(), (1, 0), value=1)
+        return F.pad(rows[:, ticks - lags].double(), (1, 0), value=1) * sound[:, ticks, None]
 
     def gram(fold: Tensor) -> Tensor:
-        first, *others = fold.split(CHUNK)
-        return sum((part.mT @ part for part in map(design, others)), design(first).mT @ design(first))
+        return reduce(torch.add, (part.mT @ part for part in map(design, fold.split(CHUNK))))
 
     grams = torch.stack([gram(fold) for fold in folds])
     whole = grams.sum(0, keepdim=True)

@@ -11,7 +11,7 @@ from plantwatch.detector.devices import resolve_device
 from plantwatch.detector.pipeline import Pipeline
 from plantwatch.detector.settings import DAY, TrainSettings
 from plantwatch.partitioner.umap_dbscan import cluster_sensors
-from plantwatch.training.calibration import calibrate, sensor_limits
+from plantwatch.training.calibration import describe_scores, find_thresholds, sensor_limits
 from plantwatch.training.fit import fit_pipeline
 from plantwatch.training.plan import Plan
 
@@ -31,7 +31,7 @@ def train_bundle(plan: Plan, show: Callable[[float], None] = lambda done: None) 
     days = torch.as_tensor(table.times / DAY, device=device)
 
     fitted: list[Arrays] = []
-    scores, steps = [], 0
+    steps = 0
 
     def show_stack(done: float) -> None:
         show((len(fitted) + done) / len(stacks))
@@ -50,16 +50,17 @@ def train_bundle(plan: Plan, show: Callable[[float], None] = lambda done: None) 
                 show_stack,
             )
             weights = {name: tensor.cpu().numpy() for name, tensor in pipeline.state_dict().items()}
-            fitted.append(weights | sensor_limits(values))
-            scores.append(score.double().cpu().numpy())
+            sizes = np.array([len(sensors) for sensors in stack])
+            described = describe_scores(score.double().cpu().numpy(), sizes, settings)
+            fitted.append(weights | sensor_limits(values) | described)
             steps = max(steps, taken)
 
     arrays = {name: np.ascontiguousarray(np.concatenate([part[name] for part in fitted])) for name in fitted[0]}
     arrays |= {"sensor_hold": grid.sensor_hold, "partition_hold": grid.partition_hold}
     arrays |= {"profile": plan.survey.pack(grid.partitions)}
-    sizes = np.array([len(sensors) for sensors in grid.partitions])
-    arrays |= calibrate(np.concatenate(scores), sizes, settings, table.period)
-    summary = Summary(int(table.times[0]), int(table.times[-1]), len(table.times), steps, plan.empty + plan.unassigned)
+    arrays["threshold"] = find_thresholds(arrays, settings, table.period)
+    span, left_out = (int(table.times[0]), int(table.times[-1])), plan.empty + plan.unassigned
+    summary = Summary(*span, len(table.times), steps, left_out, bool(plan.interpolated))
     return Bundle(Manifest(table.period, plan.partitions, settings, summary), arrays)
 
 

@@ -16,13 +16,13 @@ ALARM = Alarm(f"p/{TIME}/sensor", "open", "sensor", "p", None, TIME, TIME, 1.0, 
 
 
 def test_the_published_schema_is_current():
-    assert alarm_schema() == PUBLISHED
+    assert json.loads(json.dumps(alarm_schema())) == PUBLISHED
 
 
 def test_an_alarm_fits_the_schema_and_an_unknown_state_does_not():
     message = json.loads(msgspec.json.encode(ALARM))
     jsonschema.validate(message, PUBLISHED)
-    assert message["sensors"] == [{"name": "a", "value": None, "expected": 2.5, "share": 1.0}]
+    assert message["sensors"] == [{"name": "a", "value": None, "expected": 2.5, "share": 1.0, "disagrees_with": []}]
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(message | {"state": "over"}, PUBLISHED)
 

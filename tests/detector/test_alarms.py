@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from plantwatch.alarms.ledger import open_alarms
 from plantwatch.detector.detector import Detector
 from plantwatch.detector.policy import Policy
 from plantwatch.detector.settings import TrainSettings
@@ -59,7 +60,7 @@ def test_a_gap_closes_open_alarms_and_warms_up_again(plant, trained):
     detector, values = Detector(trained()), plant.values(100, 1)
     values[0, 60:, 2] += 8
     values[1, 60:, 0] = np.nan
-    opened = [alarm.id for alarm in detector.step(plant.ticks(values)).alarms if alarm.state == "open"]
+    opened = [alarm.id for alarm in open_alarms(detector.step(plant.ticks(values)).alarms)]
     after = detector.step(plant.ticks(plant.values(50, 2), first=500))
     gap = format_time(plant.start + 100 * plant.period)
     assert len(opened) == 2
@@ -98,6 +99,49 @@ def test_drift_is_absorbed_over_hours_but_only_up_to_the_ceiling(period):
     limits = {"usual": np.ones(2), "threshold": np.full(2, 2.0), "ceiling": np.full(2, 4.0)}
     hour = 3_600_000 // period
     scores = np.array([[3.0], [9.0]]).repeat(48 * hour, 1)
-    active = Policy(limits, TrainSettings(), period).step(np.arange(2), scores).active
+    active = Policy(limits, TrainSettings(adaptation_hours=6), period).step(np.arange(2), scores / 2)[0]
     assert 4 < active[0].sum() / hour < 8
     assert active[1].all()
+
+
+def test_messages_carry_the_peak_so_far_and_the_duration(plant, trained):
+    values = plant.values(300, 1)
+    values[0, 140:170, 2] += 8
+    detection = plant.detect(trained(), values)
+    opened, *_, closed = story(detection, "p0", "process")
+    assert (opened.peak, opened.duration) == (opened.score, 0)
+    assert (closed.peak, closed.duration) == (np.nanmax(detection.scores[0]), 60 * detection.active[0].sum())
+
+
+@pytest.mark.parametrize("model", ["linear", "egad", "mlad"])
+def test_a_broken_sensor_takes_the_blame_and_names_the_neighbours_it_disagrees_with(plant, trained, model):
+    values = plant.values(200, 1)
+    values[0, 140:170, 5] += 12
+    for alarm in story(plant.detect(trained(model=model), values), "p0", "process") or [None]:
+        first, *others = alarm.sensors
+        assert first.name == "p0s5"
+        assert first.share > 3 * others[0].share
+        assert first.disagrees_with
+        assert set(first.disagrees_with) < set(plant.partitions[0].sensors) - {"p0s5"}
+        assert {name for other in others for name in other.disagrees_with} <= {"p0s5"}
+
+
+@pytest.mark.parametrize("absurd", [-9999, 1e6, 1e308, np.inf])
+def test_a_flickering_absurd_value_is_one_sensor_alarm_and_does_not_blind_its_partition(plant, trained, absurd):
+    values = plant.values(400, 1)
+    values[0, 50:350:4, 1] = absurd
+    values[0, 250:270, 4] += 8
+    detection = plant.detect(trained(), values)
+    opened, closed = story(detection, "p0", "sensor")
+    assert ([s.name for s in opened.sensors], closed.state) == (["p0s1"], "closed")
+    raised = [alarm for alarm in story(detection, "p0", "process") if alarm.state == "open"]
+    assert [alarm.sensors[0].name for alarm in raised] == ["p0s4"]
+
+
+def test_a_sensor_that_freezes_raises_no_process_alarm_first(plant, trained):
+    values = plant.values(200, 1)
+    values[0, 100:150, 5] = values[0, 100, 5]
+    assert [(a.kind, a.state) for a in plant.detect(trained(), values).alarms if a.partition == "p0"] == [
+        ("sensor", "open"),
+        ("sensor", "closed"),
+    ]

@@ -76,7 +76,7 @@ def test_egad_attends_over_its_kept_top_k_and_forecasts_through_a_transformer_ou
     ends = dense(network.attend_embedding, v) + dense(network.attend_feature, h)
     logits = np.array([ends[0, 0] + ends[j, 1] + network.edge_weight[0].item() * cosine[j] for j in [0, *kept]])
     weights = np.exp(np.where(logits > 0, logits, 0.2 * logits))
-    o = norm(h[0] + weights @ h[[0, *kept]] / weights.sum())
+    o = norm(h[0] + dense(network.merge, weights @ h[[0, *kept]] / weights.sum()))
     o = norm(o + dense(network.contract, dense(network.expand, o).clip(0)))
     expected = dense(network.forecast, dense(network.hidden, v[0] * o).clip(0))
     assert network(x)[0, 0, 0].item() == pytest.approx(expected.item(), abs=1e-4)
@@ -105,7 +105,7 @@ def test_mlad_graph_is_directed_masked_by_cluster_and_top_k():
 
 
 def test_mlad_propagation_mixes_in_beta_of_the_input_and_sums_the_hops():
-    layer = Layer(1)
+    layer = Layer(1, 16)
     for mix, factor in zip(layer.mix, (1, 10, 100), strict=True):
         mix.weight.copy_(factor * torch.eye(16))
     encoded = torch.tensor([2.0, 4.0]).view(1, 2, 1, 1, 1).repeat(1, 1, 1, 1, 16)
@@ -115,12 +115,13 @@ def test_mlad_propagation_mixes_in_beta_of_the_input_and_sums_the_hops():
 
 
 def test_mlad_encoder_is_a_gated_convolution_with_four_kernel_lengths():
-    layer, z = Layer(1), torch.randn(1, 1, 1, 7, 16)
+    layer, z = Layer(1, 16), torch.randn(1, 1, 1, 7, 16)
     weight = layer.convolve.weight[0].view(7, 16, 32)
     encoded, _ = layer(z, torch.ones(1, 1, 1))
     for channel, kernel in enumerate((2, 3, 6, 7)):
         filtered, gate = ((z[0, 0, 0, -kernel:] * weight[-kernel:, :, c]).sum() for c in (channel, 16 + channel))
-        assert encoded.flatten()[channel] == pytest.approx(torch.tanh(filtered / 2) * torch.sigmoid(gate), abs=1e-5)
+        expected = torch.tanh(filtered / 2) * torch.sigmoid(gate)
+        assert encoded.flatten()[channel].item() == pytest.approx(expected.item(), abs=1e-5)
 
 
 def test_mlad_heads_are_shared_within_a_cluster_only():

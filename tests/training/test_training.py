@@ -10,7 +10,7 @@ from plantwatch.evaluation.backtest import run_backtest
 from plantwatch.ingest.history import from_frame
 from plantwatch.model.stacked import Dense
 from plantwatch.partitioner.partitions import Partition
-from plantwatch.training.calibration import calibrate
+from plantwatch.training.calibration import describe_scores, find_thresholds, recalibrate
 from plantwatch.training.outliers import find_absurd
 from plantwatch.training.plan import plan_training
 from plantwatch.training.ridge import PENALTY, fit_ridge
@@ -39,8 +39,8 @@ def test_a_seed_reproduces_the_bundle_and_another_does_not():
 @pytest.mark.parametrize("model", ["egad", "mlad"])
 def test_a_network_catches_a_broken_relation_that_linear_cannot_see(model):
     broken = history(300, 1, b=np.random.default_rng(2).uniform(0, 1, 300))
-    assert run_backtest(train(2000, model=model, steps=500), broken).active[30:].mean() > 0.8
-    assert run_backtest(train(2000, model="linear"), broken).active[30:].mean() < 0.1
+    assert run_backtest(train(6000, model=model), broken).active[30:].mean() > 0.8
+    assert run_backtest(train(6000, model="linear"), broken).active[30:].mean() < 0.1
 
 
 def test_training_stops_early_when_there_is_nothing_to_learn():
@@ -58,7 +58,7 @@ def test_a_nan_loss_fails_training(monkeypatch):
 def test_the_linear_path_is_ridge_regression_with_out_of_fold_forecasts():
     x = np.random.default_rng(0).normal(size=(102, 2)).cumsum(0).astype(np.float32)
     inputs, linear = np.hstack([x[:-2], x[1:-1]]), Dense(1, 4, 2)
-    forecasts = fit_ridge(linear, torch.tensor(x.T[None]), torch.arange(2, 102), 2)[0]
+    forecasts = fit_ridge(linear, torch.tensor(x.T[None]), torch.arange(2, 102), torch.ones(1, 102), 2)[0]
     np.testing.assert_allclose(linear.weight[0].detach().T, Ridge(PENALTY).fit(inputs, x[2:]).coef_, atol=1e-4)
     np.testing.assert_allclose(forecasts[82:], Ridge(PENALTY).fit(inputs[:80], x[2:82]).predict(inputs[80:]), atol=1e-3)
 
@@ -83,13 +83,24 @@ def test_sentinels_and_lone_far_values_are_absurd_but_rare_states_and_long_tails
     assert not find_absurd(rng.pareto(1, 5000)).any()
 
 
+def test_sensitivity_changes_without_training_again():
+    usual, keen = train(model="linear"), train(model="linear", false_alarms_per_day=200.0)
+    assert keen.arrays["threshold"] < usual.arrays["threshold"]
+    assert recalibrate(usual, 200).id == keen.id
+    assert recalibrate(keen, None).id == usual.id
+    with pytest.raises(InputError, match="cannot be set to -1"):
+        recalibrate(usual, -1)
+    with pytest.raises(InputError, match="highest score"):
+        recalibrate(train(model="linear", scorer="paper"), 5)
+
+
 def test_the_false_alarm_budget_is_shared_by_the_whole_plant():
     rng = np.random.default_rng(0)
 
     def peaks_over_the_threshold(partitions):
         past, future = 5 + rng.normal(size=(2, partitions, 30 * 1440))
-        limits = calibrate(past, np.full(partitions, 50), TrainSettings(), 60_000)
-        return (future > limits["threshold"][:, None]).sum()
+        described = describe_scores(past, np.full(partitions, 50), TrainSettings())
+        return (future > find_thresholds(described, TrainSettings(), 60_000)[:, None]).sum()
 
     assert 5 < peaks_over_the_threshold(1) <= 60
     assert peaks_over_the_threshold(100) <= 60

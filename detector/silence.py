@@ -1,0 +1,71 @@
+"""Alarms for partitions that have gone quiet for longer than their values hold."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plantwatch.alarms.message import Alarm, State
+from plantwatch.detector.downtime import Downtime
+from plantwatch.ingest.grid import Grid, Ticks
+from plantwatch.ingest.times import NEVER, format_time
+from plantwatch.partitioner.partitions import Partition
+
+# Of a live feed, in milliseconds. It grows for one that delivers late but whole, as a gateway that sends in bursts.
+LEAST_PATIENCE, MOST_PATIENCE, GROWTH = 30_000, 3_600_000, 4
+
+
+class Silences:
+    def __init__(self, partitions: Sequence[Partition], grid: Grid, downtime: Downtime, bundle: str) -> None:
+        self._partitions, self._downtime, self._bundle = partitions, downtime, bundle
+        self._period, self._hold = grid.period, grid.partition_hold // grid.period * grid.period
+        self.last = np.full(len(partitions), NEVER)  # the last tick with a reading; NEVER if that was in downtime
+        self._started = np.full(len(partitions), NEVER)  # of the open alarm
+        self.patience = np.full(len(partitions), LEAST_PATIENCE)
+        self.state = {"last": self.last, "started": self._started, "patience": self.patience}
+
+    def step(self, ticks: Ticks, reported: NDArray[np.bool_], down: NDArray[np.bool_]) -> list[Alarm]:
+        """A reading ends a silence. In a file or a backlog it is also the first sign that there was one."""
+        heard = np.flatnonzero(reported.any(1))
+        rows, first = ticks.partitions[heard], ticks.start[heard] + self._period * reported[heard].argmax(1)
+        quiet = np.zeros(len(self.last), np.int64)
+        quiet[rows] = first - self._period - self.last[rows]
+        alarms, ending = self.open(quiet), self._started[rows] != NEVER
+        for row, time in zip(rows[ending].tolist(), first[ending].tolist(), strict=True):
+            alarms.append(self._message(row, "closed", max(time, int(self._started[row]))))
+            if quiet[row] <= self._hold[row]:
+                self.patience[row] = min(GROWTH * max(self.patience[row], self._hold[row]), MOST_PATIENCE)
+        last = reported.shape[1] - 1 - reported[heard, ::-1].argmax(1)
+        self.last[rows] = np.where(down[heard, last], NEVER, ticks.start[heard] + self._period * last)
+        self._started[rows] = NEVER
+        return alarms
+
+    def is_due(self, quiet: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """`quiet` is the time after each partition's last tick that is known to have no reading."""
+        return np.asarray((quiet > self._hold) & (self.last != NEVER) & (self._started == NEVER))
+
+    def open(self, quiet: NDArray[np.int64]) -> list[Alarm]:
+        alarms = []
+        for row in np.flatnonzero(self.is_due(quiet)).tolist():
+            started = self._downtime.planned_until(int(self.last[row]) + self._period)
+            if self.last[row] + quiet[row] >= started + self._hold[row]:
+                self._started[row] = started
+                alarms.append(self._message(row, "open", started))
+        return alarms
+
+    def _message(self, row: int, state: State, time: int) -> Alarm:
+        partition, started = self._partitions[row], int(self._started[row])
+        return Alarm(
+            id=f"{partition.name}/{format_time(started)}/silence",
+            state=state,
+            kind="silence",
+            partition=partition.name,
+            location=partition.location,
+            started=format_time(started),
+            time=format_time(time),
+            score=1.0,
+            sensors=(),
+            bundle=self._bundle,
+            peak=1.0,
+            duration=(time - started) / 1000,
+        )
