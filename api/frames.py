@@ -22,17 +22,14 @@ Place: TypeAlias = str | PathLike[str]
 Source: TypeAlias = "pl.DataFrame | pl.LazyFrame | pd.DataFrame | Place"
 
 _TIME = pl.Datetime("ms", "UTC")
-_ALARM = pl.Schema(
-    {
-        "started": _TIME,
-        "ended": _TIME,
-        **dict.fromkeys(("kind", "partition", "location", "sensor"), pl.String),
-        **dict.fromkeys(("value", "expected", "peak"), pl.Float64),
-        "sensors": pl.List(pl.String),
-        "incident": _TIME,
-        **dict.fromkeys(("id", "bundle"), pl.String),
-    }
-)
+_ALARM: dict[str, pl.DataType] = {
+    **dict.fromkeys(("started", "ended"), _TIME),
+    **dict.fromkeys(("kind", "partition", "location", "sensor"), pl.String()),
+    **dict.fromkeys(("value", "expected", "peak"), pl.Float64()),
+    "sensors": pl.List(pl.String),
+    "incident": _TIME,
+    **dict.fromkeys(("id", "bundle"), pl.String()),
+}
 
 
 def open_history(source: Source, settings: HistorySettings | None) -> History:

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from plantwatch.cli.adjust import adjust
 from plantwatch.cli.alarms import alarms
 from plantwatch.cli.broker import broker
 from plantwatch.cli.cluster import stop, submit
@@ -36,6 +37,7 @@ for command in (
     score,
     evaluate,
     compare,
+    adjust,
     run,
     submit,
     stop,

@@ -27,6 +27,10 @@ KafkaConfig = Annotated[
 Topic = Annotated[str, typer.Option(help="The topic of readings.")]
 AlarmTopic = Annotated[str, typer.Option(help="The topic of alarms.")]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of settings. A flag wins over it.")]
+Downtimes = Annotated[
+    list[str] | None,
+    typer.Option("--downtime", metavar="RULE", help="START/END or 'P101 == 0': neither learnt nor scored. Repeatable."),
+]
 Device = Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="By default, a GPU where there is one.")]
 
 

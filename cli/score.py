@@ -42,29 +42,21 @@ def score(
 ) -> None:
     """Backtest a bundle on a history."""
     from plantwatch.detector.bundle import Bundle
-    from plantwatch.evaluation.report import Record, write_report
-    from plantwatch.evaluation.summary import known_faults, summarise
 
     _check_outputs(history, scores, alarms, report)
     if truth and not report:
         raise InputError("--truth is for the report: add --report, or use `plantwatch evaluate`.")
     trained, read = Bundle.load(bundle), options.read(history)
-    record, faults = (Record(trained, read.span), known_faults(read, truth)) if report else (None, None)
-    result = backtest(trained, read, device, record.add if record else None)
+    result = _report(trained, read, device, report, truth) if report else backtest(trained, read, device)
     if scores:
         result.write_scores(scores)
     if alarms:
         result.write_alarms(alarms)
-    if report and record:
-        with progress.status("Writing the report"):
-            write_report(report, trained, read, result, record, faults)
 
-    opened, summary = (
-        [alarm for alarm in result.alarms if alarm.state == "open"],
-        summarise(result, trained.grid.period),
-    )
+    opened = [alarm for alarm in result.alarms if alarm.state == "open"]
     show_alarms(opened)
-    results.print(f"Ticks: {summary.ticks:,}. Alarms: {len(opened):,}. Time under alarm: {summary.under_alarm:.1%}.")
+    ticks, active = result.count_ticks()
+    results.print(f"Ticks: {ticks:,}. Alarms: {len(opened):,}. Time under alarm: {active / ticks:.1%}.")
 
 
 def show_alarms(alarms: Sequence[Alarm]) -> None:
@@ -89,6 +81,19 @@ def backtest(
         result = spool_backtest(bundle, history, device or "auto", advance, watch)
     for caveat in find_caveats(bundle, history, result):
         progress.print(f"warning: {caveat}")
+    return result
+
+
+def _report(
+    bundle: "Bundle", history: "History", device: str | None, path: Path, truth: Path | None
+) -> "SpooledBacktest":
+    from plantwatch.evaluation.report import Record, write_report
+    from plantwatch.evaluation.summary import known_faults
+
+    record, faults = Record(bundle, history.span), known_faults(history, truth)
+    result = backtest(bundle, history, device, record.add)
+    with progress.status("Writing the report"):
+        write_report(path, bundle, history, result, record, faults)
     return result
 
 

@@ -7,7 +7,7 @@ import typer
 
 from plantwatch.cli.groups import with_options
 from plantwatch.cli.history import HistoryOptions
-from plantwatch.cli.options import Device, HistoryPath, load_settings, progress, results
+from plantwatch.cli.options import Device, Downtimes, HistoryPath, load_settings, progress, results
 from plantwatch.cli.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -31,6 +31,10 @@ def train(
     period: Annotated[
         str | None, typer.Option(help="The time between ticks, such as 10s. By default inferred.")
     ] = None,
+    average: Annotated[
+        bool | None, typer.Option("--average", help="The history holds means, so a tick takes its readings' mean.")
+    ] = None,
+    downtime: Downtimes = None,
     window: Annotated[int | None, typer.Option(help="The ticks that a forecast looks back on.")] = None,
     steps: Annotated[int | None, typer.Option(help="Train each network for at most this many steps.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed and history give the same bundle.")] = None,
@@ -54,6 +58,8 @@ def train(
         scorer=scorer,
         false_alarms_per_day=false_alarms_per_day,
         period=period,
+        average=average,
+        downtime=downtime,
         window=window,
         steps=steps,
         seed=seed,

@@ -13,6 +13,7 @@ from plantwatch.detector.bundle import Arrays, Bundle
 from plantwatch.detector.devices import resolve_device
 from plantwatch.detector.episodes import Episodes, Verdict, alarm_order
 from plantwatch.detector.health import Health
+from plantwatch.detector.hiccups import Hiccups
 from plantwatch.detector.neighbours import Neighbours
 from plantwatch.detector.pipeline import Pipeline
 from plantwatch.detector.policy import Policy
@@ -51,6 +52,8 @@ class Detector:
         self._threshold = arrays["threshold"]
         self._policy = Policy(arrays, bundle.manifest.settings, self._period)
         self._health = Health(arrays)
+        rests = np.where(arrays["forecaster.clusters"] >= 0, arrays["longest_rest"], np.inf)
+        self._hiccups = Hiccups(rests.min(1), bundle.manifest.settings.lags)
         neighbours = Neighbours(arrays, self._pipeline.forecaster.links().cpu().numpy())
         about = bundle.manifest.partitions[partitions], neighbours, self._period, bundle.id
         self._process, self._sensor = Episodes("process", *about), Episodes("sensor", *about)
@@ -75,7 +78,10 @@ class Detector:
         for top in range(0, count, height):
             for left in range(0, length, TILE_TICKS):
                 rows, span = slice(top, top + height), slice(left, left + TILE_TICKS)
-                tile = Ticks(ticks.partitions[rows], ticks.start[rows] + left * self._period, ticks.values[rows, span])
+                reported = None if ticks.reported is None else ticks.reported[rows, span]
+                tile = Ticks(
+                    ticks.partitions[rows], ticks.start[rows] + left * self._period, ticks.values[rows, span], reported
+                )
                 alarms, *parts = self._detect(tile)
                 for whole, part in zip(detection[1:], parts, strict=True):
                     whole[rows, span] = part
@@ -97,7 +103,7 @@ class Detector:
             torch.as_tensor(array).copy_(torch.tensor(arrays[name]))
 
     def _state(self) -> dict[str, Any]:
-        parts = {"policy": self._policy.state, "health": self._health.state}
+        parts = {"policy": self._policy.state, "health": self._health.state, "hiccups": self._hiccups.state}
         parts |= {"process": self._process.state, "sensor": self._sensor.state}
         own = {"next": self._next, "age": self._age, "window": self._window, "memory": self._memory}
         return own | {f"{part}.{name}": array for part, state in parts.items() for name, array in state.items()}
@@ -116,9 +122,10 @@ class Detector:
         self._age[rows] += length
         days = (ticks.start[:, None] + self._period * np.arange(length)) / DAY
         values, failed, instruments = self._health.step(ticks)
+        trusted = warm & self._hiccups.step(ticks)
 
         index, pipeline = self._select(rows)
-        inputs = (torch.as_tensor(array, device=self.device) for array in (values, days, warm))
+        inputs = (torch.as_tensor(array, device=self.device) for array in (values, days, trusted))
         outcome = pipeline(*inputs, self._window[index], self._memory[index])
         self._window[index], self._memory[index] = outcome.window, outcome.scores.memory
         scored = warm & ~np.isnan(ticks.values).all(-1)

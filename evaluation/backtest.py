@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,14 +13,15 @@ from numpy.typing import NDArray
 
 from plantwatch.alarms.message import Alarm
 from plantwatch.detector.bundle import Bundle
-from plantwatch.detector.detector import Detection, Detector
+from plantwatch.detector.detector import Detection
 from plantwatch.detector.episodes import alarm_order
+from plantwatch.detector.monitor import Monitor
 from plantwatch.errors import InputError
 from plantwatch.ingest.grid import Ticks
 from plantwatch.ingest.history import History
 from plantwatch.ingest.history.spool import Block, Spool
 from plantwatch.ingest.table import history_ticks
-from plantwatch.ingest.times import FOREVER, NEVER
+from plantwatch.ingest.times import FOREVER, NEVER, parse_time
 
 _BLOCK_SCORES = 100_000
 
@@ -53,9 +55,19 @@ class SpooledBacktest:
     _spool: Spool
 
     def pieces(self) -> Iterator[Scores]:
+        latest = {alarm.id: alarm for alarm in self.alarms if alarm.kind == "silence"}.values()
+        starts = np.sort([parse_time(alarm.started) for alarm in latest])
+        ends = np.sort([parse_time(alarm.time) for alarm in latest if alarm.state == "closed"])
         for window in self._spool.windows(NEVER, FOREVER):
             if parts := [Scores(part.times, part.values[:, 0], part.anomalous) for part in window]:
-                yield _by_tick(parts)
+                times, scores, active = _by_tick(parts)
+                silent = starts.searchsorted(times, "right") > ends.searchsorted(times, "right")
+                yield Scores(times, scores, active | silent)
+
+    def count_ticks(self) -> tuple[int, int]:
+        """All of them, and those under alarm."""
+        ticks, active = np.sum([(len(piece.times), piece.active.sum()) for piece in self.pieces()], 0).tolist()
+        return ticks, active
 
     def load(self) -> Backtest:
         times, scores, active = map(np.concatenate, zip(*self.pieces(), strict=True))
@@ -91,15 +103,14 @@ def spool_backtest(
             f"The history has none of the bundle's sensors, such as {bundle.grid.partitions[0][0]}: "
             "compare their names with `plantwatch inspect HISTORY --bundle BUNDLE`."
         )
-    detector, spool = Detector(bundle, device=device), Spool()
+    monitor, spool = Monitor(bundle, device=device), Spool()
     alarms: list[Alarm] = []
     waiting: list[Scores] = []
     count = 0
-    for ticks in history_ticks(history, bundle.grid):
+    for ticks, detection in chain.from_iterable(map(monitor.step, history_ticks(history, monitor.grid))):
         if count >= _BLOCK_SCORES:
             spool.add(_block(waiting))
             waiting, count = [], 0
-        detection = detector.step(ticks)
         alarms += detection.alarms
         if watch:
             watch(ticks, detection)
@@ -110,6 +121,7 @@ def spool_backtest(
     if not waiting:
         raise InputError("The history has no reading of the bundle's sensors: check it, and --from and --until.")
     spool.add(_block(waiting))
+    alarms += monitor.end(history.span[1])
     return SpooledBacktest(sorted(alarms, key=alarm_order), spool)
 
 

@@ -38,8 +38,9 @@ class Summary:
     figures: Figures | None
 
     def describe(self) -> dict[str, str]:
+        rate = len(self.episodes) / self.days
         return {
-            "Alarms a day": f"{len(self.episodes) / self.days:,.2f}",
+            "Alarms a day": f"{rate:,.{2 if rate < 10 else 0}f}",
             "Alarms": f"{len(self.episodes):,}",
             "Incidents": f"{len({episode.incident for episode in self.episodes}):,}",
             "Time under alarm": f"{self.under_alarm:.1%}",
@@ -48,9 +49,9 @@ class Summary:
 
 def summarise(backtest: SpooledBacktest, period: int, faults: Sequence[Span] | None = None) -> Summary:
     """With `faults` the ticks' scores are loaded, to be ranked."""
-    ticks, active = map(sum, zip(*((len(part.times), part.active.sum()) for part in backtest.pieces()), strict=True))
+    ticks, active = backtest.count_ticks()
     figures = measure(backtest.load(), faults) if faults is not None and ticks > SKIPPED else None
-    return Summary(gather_episodes(backtest.alarms), ticks, ticks * period / DAY, float(active / ticks), figures)
+    return Summary(gather_episodes(backtest.alarms), ticks, ticks * period / DAY, active / ticks, figures)
 
 
 def gather_episodes(alarms: Sequence[Alarm]) -> list[Episode]:

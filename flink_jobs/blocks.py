@@ -34,6 +34,7 @@ class Block(msgspec.Struct, array_like=True):
     readings: bytes = b""  # with sensors numbered within the shard
     starts: Splits = {}  # where the batch began in each split...
     positions: dict[str, Position] = {}  # ...and how far it went
+    count: int = 0  # this and the rest are the whole batch's, and are in its first block
     unknown: int = 0
     unknown_names: list[str] = []
     dead_letters: list[DeadLetter] = []
@@ -46,7 +47,7 @@ def split_code(split: str) -> int:
 
 class BlockMaker:
     def __init__(self, job: Job, grid: Grid) -> None:
-        self._decoder = MessageDecoder(job.messages, grid.slots())
+        self._grid, self._decoder = grid, MessageDecoder(job.messages, grid.slots())
         shards = job.origin.shards
         starts = [shard_partitions(shard, shards, len(grid.partitions)).start for shard in range(shards)]
         self._first_slots = np.array(starts) * grid.width
@@ -71,7 +72,8 @@ class BlockMaker:
         readings, rows = decoded.readings, decoded.positions
         readings["split"], readings["offset"] = codes[numbers[rows]], batch.offsets[rows]
         readings["arrival"] = arrivals[rows]
-        blocks = [Block(own.tobytes(), starts, positions) for own in self._by_shard(readings)]
+        blocks = [Block(own.tobytes(), starts, positions) for own in self._by_shard(self._grid.spread(readings))]
+        blocks[0].count = len(readings)
         blocks[0].unknown, blocks[0].unknown_names = decoded.unknown, decoded.unknown_names[:NAMED]
         blocks[0].dead_letters = [
             dead_letter(reason, splits[numbers[row]], int(batch.offsets[row]), batch.payloads[row].as_py())

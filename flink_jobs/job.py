@@ -74,6 +74,7 @@ class Job(Struct, frozen=True):
     messages: MessageSettings
     origin: Origin
     until: Splits | None  # where to stop, if anywhere
+    until_time: int = NEVER  # of the readings there
 
     @property
     def group(self) -> str:

@@ -20,7 +20,7 @@ from plantwatch.flink_jobs.journal import Journal, Started, Stopped
 from plantwatch.flink_jobs.origin import Start, plan_origin
 from plantwatch.flink_jobs.preview import Preview
 from plantwatch.ingest.messages import MessageSettings
-from plantwatch.ingest.times import format_time, parse_duration
+from plantwatch.ingest.times import NEVER, format_time, parse_duration
 
 _STATUS_TOPIC = {"cleanup.policy": "compact", "segment.bytes": str(16 * 2**20)}
 _JOURNAL_TOPIC = {"retention.ms": "-1"}
@@ -90,8 +90,8 @@ class Launch:
             origin = plan_origin(self.bundle, settings, self.preview, start, before)
             self._close_orphans(origin, replays=start not in ("recent", "latest", "take-over"))
         config = str(kafka.config.resolve()) if kafka.config else None
-        until = self.feed.end_offsets() if self.until_end else None
-        return Job(uuid.uuid4().hex, bundle_folder, kafka.brokers, config, settings, messages, origin, until)
+        until = (self.feed.end_offsets(), self.preview.newest_time()) if self.until_end else (None, NEVER)
+        return Job(uuid.uuid4().hex, bundle_folder, kafka.brokers, config, settings, messages, origin, *until)
 
     def record_start(self, job: Job, state: str | None, resumed: bool) -> None:
         if not resumed:

@@ -42,7 +42,7 @@ class Decoder(ScalarFunction):  # type: ignore[misc]
         self.columns += ["kafka_key"] if job.messages.needs_keys else []
 
     def open(self, function_context: FunctionContext) -> None:
-        self._maker = BlockMaker(self._job, _load_bundle(self._job).grid)
+        self._maker = BlockMaker(self._job, _load_bundle(self._job).input_grid)
         # The columns as they come. As pandas Series they would cost a Python object for each message.
         coder_impl.arrow_to_pandas = lambda timezone, types, batches: batches[0].columns
 

@@ -58,7 +58,7 @@ class ShardRunner:
     def take(self, block: Block) -> list[Message]:
         dead_letters = self._lost(self._backlog.losses(block.starts)) + block.dead_letters
         self._watermark.advance(block.positions)
-        self.counts.readings += len(block.readings) // READING.itemsize
+        self.counts.readings += block.count
         self.counts.unknown += block.unknown
         self._unknown_names = block.unknown_names or self._unknown_names
         released, moment = self._siding.release(Moment(self._watermark.value, self._lateness))
@@ -86,7 +86,7 @@ class ShardRunner:
         closer, settings = self._shard.closer, self._job.settings
         before = closer.waiting
         judging = last or self._pace.is_due(before + len(readings) // READING.itemsize)
-        step = Step(readings, moment if judging else None)
+        step = Step(readings, moment if judging else None, self._job.until_time)
         outcome = self._shard.step(step)
         if judging:
             self._pace.judged(closer.waiting)
@@ -97,7 +97,7 @@ class ShardRunner:
         self.counts.dead_letters += len(letters)
         self.counts.open_alarms += sum((alarm.state == "open") - (alarm.state == "closed") for alarm in outcome.alarms)
         self.counts.inference_microseconds += outcome.inference_microseconds
-        if readings or closer.waiting != before:
+        if readings or outcome.alarms or closer.waiting != before:
             self._store.append(step)
         self._store.save(self._progress)
 
@@ -134,7 +134,7 @@ class ShardRunner:
             shard=self._number,
             shards=self._job.origin.shards,
             time=_now(),
-            device=self._shard.detector.device,
+            device=self._shard.monitor.detector.device,
             counts=msgspec.structs.replace(self.counts),
             condition=self._shard.condition(watermark.value - self._lateness),
             offsets=watermark.offsets,

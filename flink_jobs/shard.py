@@ -12,19 +12,21 @@ from numpy.typing import NDArray
 
 from plantwatch.alarms.message import Alarm
 from plantwatch.detector.bundle import Bundle
-from plantwatch.detector.detector import Detection, Detector
+from plantwatch.detector.detector import Detection
+from plantwatch.detector.monitor import Monitor
 from plantwatch.flink_jobs.reports import Condition, Score, Unscored
 from plantwatch.flink_jobs.vitals import Vitals
 from plantwatch.ingest.closing import Moment, TickCloser
 from plantwatch.ingest.grid import Ticks
 from plantwatch.ingest.readings import READING, Readings
 from plantwatch.ingest.ticks import WideTable
-from plantwatch.ingest.times import NEVER, format_time
+from plantwatch.ingest.times import FOREVER, NEVER, format_time
 
 
 class Step(msgspec.Struct, array_like=True):
     readings: bytes
     moment: Moment | None  # None only stores the readings
+    end: int = NEVER  # the time of the input's last readings, once all are read
 
 
 @dataclass
@@ -53,12 +55,12 @@ class Shard:
         first_tick: int = NEVER,
         covered_until: int = NEVER,
     ) -> None:
-        self.grid, self._first_tick = bundle.grid.select(partitions), first_tick
+        self.monitor = Monitor(bundle, partitions, device, threads)
+        self.grid, self._first_tick = self.monitor.grid, first_tick
         self.names = [partition.name for partition in bundle.manifest.partitions[partitions]]
         self.closer = TickCloser(self.grid, max(first_tick - self.grid.period, NEVER))
         self.table = WideTable(self.grid)
-        self.detector = Detector(bundle, partitions, device, threads)
-        self.vitals = Vitals(self.grid, self.names, covered_until)
+        self.vitals = Vitals(bundle.grid.select(partitions), self.names, covered_until)
 
     def step(self, step: Step) -> Outcome:
         self.closer.add(np.frombuffer(step.readings, READING))
@@ -68,13 +70,16 @@ class Shard:
         times = readings["time"]
         late = (times <= effective - self.grid.period) & (times >= self._first_tick)
         outcome = Outcome(too_early, np.count_nonzero(late))
-        for ticks in self.table.extend(readings, effective) if len(readings) else ():
+        for run in self.table.extend(readings, effective) if len(readings) else ():
             began = time.perf_counter_ns()
-            detection = self.detector.step(ticks)
+            outcome.runs += self.monitor.step(run)
             outcome.inference_microseconds += (time.perf_counter_ns() - began) // 1000
+        for ticks, detection in outcome.runs:
             outcome.alarms += detection.alarms
             outcome.unscored += self.vitals.note(ticks, detection.scores)
-            outcome.runs.append((ticks, detection))
+        outcome.alarms += (
+            self.monitor.end(step.end) if step.moment.watermark == FOREVER else self._silences(step.moment)
+        )
         return outcome
 
     def scores(self, outcome: Outcome) -> Iterator[Score]:
@@ -85,7 +90,7 @@ class Shard:
                 yield Score(self.names[ticks.partitions[row]], moment, score, alarm)
 
     def condition(self, arrived_until: int) -> Condition:
-        return self.vitals.condition(self.table.last_tick, arrived_until - self.closer.clocks["arrival"].max(1))
+        return self.vitals.condition(self.table.last_tick, arrived_until - self.closer.last_arrivals())
 
     def snapshot(self) -> bytes:
         arrays: dict[str, NDArray[Any]] = {
@@ -105,5 +110,15 @@ class Shard:
         for step in steps:
             self.step(step)
 
-    def _parts(self) -> dict[str, TickCloser | WideTable | Detector | Vitals]:
-        return {"closer": self.closer, "table": self.table, "detector": self.detector, "vitals": self.vitals}
+    def _silences(self, moment: Moment) -> list[Alarm]:
+        """By Kafka's timestamps, which only move on while the broker confirms that nothing is unread."""
+        silences = self.monitor.silences
+
+        def quiet(with_waiting: bool) -> NDArray[np.int64]:
+            since = moment.watermark - moment.lateness - self.grid.period - self.closer.last_arrivals(with_waiting)
+            return np.where(since > silences.patience, since, 0)
+
+        return silences.open(quiet(True)) if silences.is_due(quiet(False)).any() else []
+
+    def _parts(self) -> dict[str, TickCloser | WideTable | Monitor | Vitals]:
+        return {"closer": self.closer, "table": self.table, "monitor": self.monitor, "vitals": self.vitals}

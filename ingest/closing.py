@@ -49,7 +49,7 @@ class TickCloser:
         self.clocks = np.full(grid.sensor_hold.shape, np.array((NEVER, 0, NEVER), _CLOCK))
         self.last_tick = np.full(len(grid.partitions), closed_until)
         self._sizes = np.array([len(names) for names in grid.partitions])
-        self._waiting = [np.empty(0, READING)]
+        self._waiting: list[Readings] = [np.empty(0, READING)]
 
     @property
     def waiting(self) -> int:
@@ -77,6 +77,13 @@ class TickCloser:
         closed = ~(waiting | too_early)
         self._waiting = [readings.take(order[waiting])]
         return Verdict(readings.take(order[closed]), queue.verdict[closed], readings.take(order[too_early]))
+
+    def last_arrivals(self, with_waiting: bool = False) -> Integers:
+        """Of each partition's readings."""
+        arrivals: Integers = self.clocks["arrival"].max(1)
+        for readings in self._waiting if with_waiting else ():
+            np.maximum.at(arrivals, readings["sensor"] // self.grid.width, readings["arrival"])
+        return arrivals
 
     def snapshot(self) -> dict[str, NDArray[np.generic]]:
         return {

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ from plantwatch.ingest.ticks import WideTable
 
 Integers = NDArray[np.int64]
 
+_PIECE_CELLS = 2**22
 _HOLD_FACTOR = 3  # "far longer than it ever stayed unchanged"
 _LEAST_HOLD = 10  # periods: a hiccup must not cost a new warm-up
 _RUN_CELLS = 500_000  # that are made at once
@@ -41,6 +42,13 @@ class Table:
         before = np.flatnonzero(np.diff(self.times) > self.period)
         return list(zip(self.times[before].tolist(), self.times[before + 1].tolist(), strict=True))
 
+    def keep(self, rows: NDArray[np.bool_]) -> "Table":
+        if rows.all():
+            return self
+        pieces = np.array_split(np.flatnonzero(rows), 1 + self.values.size // _PIECE_CELLS)
+        values = stack_rows((self.values[piece] for piece in pieces), int(rows.sum()), len(self.sensors))
+        return replace(self, times=self.times[rows], values=values)
+
     def grid(self, partitions: Sequence[Sequence[str]]) -> Grid:
         sensor_hold = np.zeros((len(partitions), max(map(len, partitions))), np.int64)
         partition_hold = np.zeros(len(partitions), np.int64)
@@ -52,7 +60,7 @@ class Table:
         return Grid(self.period, tuple(map(tuple, partitions)), sensor_hold, partition_hold)
 
 
-def tabulate(history: History, period: int | None = None) -> Table:
+def tabulate(history: History, period: int | None = None, average: bool = False) -> Table:
     """All sensors side by side. The period is inferred unless it is given."""
     period = period or infer_period(history)
     reported = np.unique(np.concatenate([np.unique(tick_of(times, period)) for times in history.row_times()]))
@@ -60,7 +68,7 @@ def tabulate(history: History, period: int | None = None) -> Table:
     times: list[Integers] = []
 
     def runs() -> Iterator[Values]:
-        for run in history_ticks(history, grid):
+        for run in history_ticks(history, replace(grid, average=average)):
             times.append(run.start[0] + period * np.arange(run.values.shape[1]))
             yield run.values[0]
 
@@ -75,7 +83,7 @@ def history_ticks(history: History, grid: Grid) -> Iterator[Ticks]:
     """The ticks that the live job makes of the same readings when none of them is late."""
     table = WideTable(grid)
     for readings in _whole_ticks(history, grid.period, grid.slots()):
-        yield from table.extend(readings)
+        yield from table.extend(grid.spread(readings))
 
 
 def infer_period(history: History) -> int:

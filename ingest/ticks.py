@@ -40,7 +40,11 @@ class WideTable:
         partition = readings["sensor"] // grid.width
         order = order_by(partition, effective)
         on_time = order[(effective == own)[order]]
-        rows, times = _list_ticks(partition[on_time], own[on_time], self.last_tick, grid.partition_hold, grid.period)
+        rows, times, reported = _list_ticks(
+            partition[on_time], own[on_time], self.last_tick, grid.partition_hold, grid.period
+        )
+        if grid.average:
+            readings = _with_means(readings, on_time, own)
         values = _hold_values(
             readings.take(order),
             effective[order],
@@ -52,7 +56,7 @@ class WideTable:
             self.held_value,
             grid.sensor_hold,
         )
-        return _rectangles(rows, times, values, grid.period)
+        return _rectangles(rows, times, values, reported, grid.period)
 
     def snapshot(self) -> dict[str, NDArray[np.generic]]:
         return {name: getattr(self, name) for name in ("last_tick", "held_time", "heard", "held_value")}
@@ -65,9 +69,9 @@ class WideTable:
 @njit(cache=True)
 def _list_ticks(
     partitions: NDArray[np.int32], ticks: Integers, last_tick: Integers, hold: Integers, period: int
-) -> tuple[Integers, Integers]:
+) -> tuple[Integers, Integers, NDArray[np.bool_]]:
     """The partition and time of each tick with a reading, and of the quiet ticks before it that are still held."""
-    rows, times = [], []
+    rows, times, reported = [], [], []
     for index, partition in enumerate(partitions):
         last, tick = last_tick[partition], ticks[index]
         if tick > last:
@@ -75,10 +79,27 @@ def _list_ticks(
             for time in range(last + period, held_until + 1, period):
                 rows.append(np.int64(partition))
                 times.append(time)
+                reported.append(False)
             rows.append(np.int64(partition))
             times.append(tick)
+            reported.append(True)
             last_tick[partition] = tick
-    return np.array(rows), np.array(times)
+    return np.array(rows), np.array(times), np.array(reported)
+
+
+def _with_means(readings: Readings, chosen: NDArray[np.intp], ticks: Integers) -> Readings:
+    """Each chosen reading gets the mean of its sensor's values in its tick. A repeat counts once."""
+    rows = chosen[np.lexsort((readings["time"][chosen], readings["sensor"][chosen]))]
+    sensor, time, value = (readings[field][rows] for field in ("sensor", "time", "value"))
+    is_other_sensor = np.diff(sensor, prepend=-1) != 0
+    groups = np.cumsum(is_other_sensor | (np.diff(ticks[rows], prepend=NEVER) != 0)) - 1
+    counted = (is_other_sensor | (np.diff(time, prepend=NEVER) != 0)) & ~np.isnan(value)
+    counts = np.bincount(groups, counted)
+    averaged = readings.copy()
+    averaged["value"][rows] = (np.bincount(groups, np.where(counted, value, 0)) / np.where(counts, counts, np.nan))[
+        groups
+    ]
+    return averaged
 
 
 @njit(cache=True)
@@ -116,13 +137,16 @@ def _hold_values(
     return values
 
 
-def _rectangles(rows: Integers, times: Integers, values: NDArray[np.float64], period: int) -> Iterator[Ticks]:
+def _rectangles(
+    rows: Integers, times: Integers, values: NDArray[np.float64], reported: NDArray[np.bool_], period: int
+) -> Iterator[Ticks]:
     """Cuts ragged runs of ticks into rectangles, taking at each turn as much as every unfinished partition has."""
     run_ends = np.flatnonzero((np.diff(rows, append=-1) != 0) | (np.diff(times, append=0) != period)) + 1
     partitions, first, count = np.unique(rows, return_index=True, return_counts=True)
     end = first + count
     while len(partitions):
         length = (run_ends[run_ends.searchsorted(first, "right")] - first).min()
-        yield Ticks(partitions, times[first], values[first[:, None] + np.arange(length)])
+        taken = first[:, None] + np.arange(length)
+        yield Ticks(partitions, times[first], values[taken], reported[taken])
         unfinished = first + length < end
         partitions, first, end = partitions[unfinished], first[unfinished] + length, end[unfinished]

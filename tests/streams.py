@@ -101,7 +101,7 @@ def assert_same_alarms(published, expected):
 
     def steps(alarms):
         ordered = sorted(alarms, key=lambda alarm: (alarm["id"], alarm["time"]))
-        return [(a["id"], a["state"], a["time"], a["sensors"][0]["name"]) for a in ordered], [
+        return [(a["id"], a["state"], a["time"], [first["name"] for first in a["sensors"][:1]]) for a in ordered], [
             a["score"] for a in ordered
         ]
 

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from plantwatch.detector.downtime import Downtime
 from plantwatch.detector.settings import TrainSettings
 from plantwatch.errors import InputError
 from plantwatch.ingest.columns import take_columns
@@ -44,7 +45,12 @@ def plan_training(
     history: History, settings: TrainSettings, partitions: Sequence[Partition] | PartitionSettings | None = None
 ) -> Plan:
     """`partitions` is either the partitions, or how to find them."""
-    table = tabulate(history, parse_duration(settings.period) if settings.period else None)
+    table = tabulate(history, parse_duration(settings.period) if settings.period else None, settings.average)
+    downtime = Downtime(settings.downtime, table.columns)
+    running = ~downtime.covers(table.times, table.values[:, [table.columns[name] for name in downtime.sensors]])
+    if not running.any():
+        raise InputError("All of the history is downtime: check --downtime.")
+    table = table.keep(running)
     survey = survey_table(table)
     sensors = list(survey.profiles)
     if not sensors:
@@ -64,6 +70,7 @@ def plan_training(
     ]
     if not kept:
         raise InputError("No sensor of the partitions has a value in the history: run `plantwatch partition` on it.")
+    Downtime(settings.downtime, listed & known)  # a condition's sensor must be modelled
     empty = tuple(sorted(listed.union(history.sensors) - known))
     return Plan(
         table, tuple(kept), settings, usable, empty, tuple(sorted(known - listed)), survey, history.interpolated

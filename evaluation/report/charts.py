@@ -20,14 +20,18 @@ INK, GREY, GRID, BLUE, RED, GREEN = "#1c2733", "#66727f", "#e6eaee", "#2563a8", 
 HEAT = [[0, "#f4f7fa"], [0.3, "#c5d7e8"], [0.3, "#f9d976"], [0.6, "#ee8434"], [1, "#a3161b"]]
 HEAT_RANGE = (-0.6, 1.4)  # of a score's logarithm, so that the colours jump at the threshold
 ROWS, COLUMNS = 30, 600  # of the heat map: a cell under a pixel wide could go undrawn
+CROWD = 50  # markers
 FLOOR = 0.01  # of scores, on a logarithmic axis
 
 
-def timeline(record: Record, names: Sequence[str], episodes: Sequence[Episode], faults: Sequence[Span]) -> Json:
+def timeline(
+    record: Record, names: Sequence[str], episodes: Sequence[Episode], marked: Sequence[Episode], faults: Sequence[Span]
+) -> Json:
     """The plant's highest score above, and each partition's below. A marker's `customdata` is its alarm's id."""
     peaks = record.peaks.clip(FLOOR)
     highest = np.fmax.reduce(peaks)
-    order = np.lexsort((-np.nan_to_num(np.fmax.reduce(peaks, 1)), record.active == 0))
+    alarmed = {episode.worst.partition for episode in episodes}
+    order = np.lexsort((-np.nan_to_num(np.fmax.reduce(peaks, 1)), [name not in alarmed for name in names]))
     shown, rest = (np.sort(order), order[:0]) if len(order) <= ROWS else (np.sort(order[: ROWS - 1]), order[ROWS - 1 :])
     labels, heat = [_label(names[row], 24) for row in shown], peaks[shown]
     if len(rest):
@@ -54,21 +58,18 @@ def timeline(record: Record, names: Sequence[str], episodes: Sequence[Episode], 
         | {"thickness": 8, "outlinewidth": 0, "lenmode": "pixels", "len": 110, "y": 0, "yanchor": "bottom"},
     }
     markers = {
-        "x": [_date(episode.start) for episode in episodes],
-        "y": [places.get(episode.worst.partition, len(shown)) for episode in episodes],
-        "text": [_label(f"{episode.worst.kind}: {', '.join(episode.sensors[:LEADING])}", 80) for episode in episodes],
-        "customdata": [episode.worst.id for episode in episodes],
+        "x": [_date(episode.start) for episode in marked],
+        "y": [places.get(episode.worst.partition, len(shown)) for episode in marked],
+        "text": [_label(f"{episode.worst.kind}: {', '.join(episode.sensors[:LEADING])}", 80) for episode in marked],
+        "customdata": [episode.worst.id for episode in marked],
         "hovertemplate": "%{x}<br>%{text}<extra></extra>",
         "name": "alarm (click to open)",
         "mode": "markers",
-        "marker": {"symbol": "circle-open", "size": 15, "color": INK},
+        "marker": {"symbol": "circle-open", "size": 15 if len(marked) < CROWD else 7, "color": INK},
         "yaxis": "y2",
     }
-    labelled = np.zeros(len(highest), np.bool_)
-    for start, end in faults:
-        labelled[max((start - record.first) // record.step, 0) : max((end - record.first) // record.step + 1, 0)] = True
-    strips = [bins | _strip(record.alarmed, 0, "under alarm", RED)]
-    strips += [bins | _strip(labelled, 1, "labelled event", GREEN)] if faults else []
+    strips = [bins | _strip(record.touched((each.start, each.end - 1) for each in episodes), 0, "under alarm", RED)]
+    strips += [bins | _strip(record.touched(faults), 1, "labelled event", GREEN)] if faults else []
 
     lower = max(20 * len(labels), 60)
     height = lower + 210
@@ -77,12 +78,13 @@ def timeline(record: Record, names: Sequence[str], episodes: Sequence[Episode], 
         "yaxis": {"type": "log", "domain": [(lower + 45) / height, 1], "title": {"text": "score"}, "dtick": "D2"}
         | {"gridcolor": GRID, "fixedrange": True, "minorloglabels": "complete"},
         "yaxis2": {"domain": [0, lower / height], "range": [len(labels) - 0.5, -0.5], "fixedrange": True}
+        | {"automargin": True}
         | {"tickvals": list(range(len(labels))), "ticktext": labels, "showgrid": False, "zeroline": False},
         "yaxis3": {"domain": [(lower + 6) / height, (lower + 38) / height], "range": [-0.6, 1.6]}
         | {"visible": False, "fixedrange": True},
         "shapes": [{"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1, "line": _line(RED, 1, "dot")}],
     }
-    return _figure([score, *strips, cells, markers], layout, height + 80, left=130)
+    return _figure([score, *strips, cells, markers], layout, height + 80)
 
 
 def sensors(excerpt: Excerpt, episode: Episode, period: int, profiles: Mapping[str, Profile]) -> Json:
@@ -103,7 +105,7 @@ def sensors(excerpt: Excerpt, episode: Episode, period: int, profiles: Mapping[s
         top, left = 1 - row / len(rows), column / LEADING
         layout[f"xaxis{suffix}"] = _time_axis(excerpt.first, last) | {"anchor": y, "nticks": 5}
         layout[f"xaxis{suffix}"] |= {"domain": [left, left + 0.85 / LEADING]} | ({"matches": "x"} if number else {})
-        layout[f"yaxis{suffix}"] = {"anchor": x, "domain": [top - 0.93 / len(rows) + 0.07, top - 0.1 / len(rows)]}
+        layout[f"yaxis{suffix}"] = {"anchor": x, "domain": [top - 0.8 / len(rows), top - 0.1 / len(rows)]}
         layout[f"yaxis{suffix}"] |= {"gridcolor": GRID, "zeroline": False, "nticks": 5, "fixedrange": True}
         layout["shapes"] += [
             _box("rgba(102,114,127,.10)", xref=f"{x} domain", yref=y, x0=0, x1=1, y0=usual.low, y1=usual.high),
@@ -112,13 +114,13 @@ def sensors(excerpt: Excerpt, episode: Episode, period: int, profiles: Mapping[s
         title = f"<b>{_label(trace.name, 32)}</b>" + (" neighbour" if row else "")
         place = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom"}
         layout["annotations"].append(place | {"text": title, "showarrow": False, "font": {"color": INK}})
-    return _figure(data, layout, 50 + 180 * len(rows), left=55)
+    return _figure(data, layout | {"margin": {"l": 55, "r": 0, "t": 25, "b": 5}}, 30 + 200 * len(rows))
 
 
-def _figure(data: list[Json], layout: Json, height: int, left: int) -> Json:
+def _figure(data: list[Json], layout: Json, height: int) -> Json:
     style = {
         "height": height,
-        "margin": {"l": left, "r": 10, "t": 30, "b": 40},
+        "margin": {"l": 130, "r": 10, "t": 30, "b": 40},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": GREY},
         "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
     }

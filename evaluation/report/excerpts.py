@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,10 +56,11 @@ def _fill(windows: Sequence[Ticks], grid: Grid, history: History) -> None:
         wanted[int(window.partitions[0])].append(window)
     rows = list(wanted)
     partitions = tuple(grid.partitions[row] for row in rows)
-    for ticks in history_ticks(
-        history, Grid(grid.period, partitions, grid.sensor_hold[rows], grid.partition_hold[rows])
-    ):
-        for index, start, values in zip(*ticks, strict=True):
+    chosen = replace(
+        grid, partitions=partitions, sensor_hold=grid.sensor_hold[rows], partition_hold=grid.partition_hold[rows]
+    )
+    for ticks in history_ticks(history, chosen):
+        for index, start, values in zip(ticks.partitions, ticks.start, ticks.values, strict=True):
             for window in wanted[rows[index]]:
                 shift = (start - window.start[0]) // grid.period
                 low, high = max(shift, 0), min(shift + len(values), window.values.shape[1])

@@ -1,9 +1,10 @@
 """The report's page. Every list in it has a limit, so that its size has one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jinja2
 import msgspec
@@ -26,6 +27,8 @@ from plantwatch.training.survey import unpack_profiles
 INCIDENTS, ALARMS, CHARTS = 200, 400, 60  # the highest are listed, and of those the highest are drawn
 ROWS, LONG_ROWS = 8, 300  # of a table at the top, and of one further down
 
+Item = TypeVar("Item")
+
 
 class Incident(NamedTuple):
     episodes: list[Episode]  # the highest first
@@ -46,11 +49,10 @@ def write_report(
     history = history.as_trained(bundle.grid.slots(), bundle.manifest.training.interpolated)
     summary = summarise(backtest, record.period, faults)
     events = [(start, end) for start, end in faults or () if end >= record.first and start < record.end]
-    incidents = _incidents(summary.episodes, events)[:INCIDENTS]
-    # Each incident's highest alarm comes before any incident's second.
-    turns = [(turn, episode) for incident in incidents for turn, episode in enumerate(incident.episodes)]
-    listed = [episode for _, episode in sorted(turns, key=lambda pair: pair[0])[:ALARMS]]
-    excerpts = cut_excerpts(bundle, history, [episode for episode in listed if episode.sensors][:CHARTS])
+    incidents = _incidents(summary.episodes, events)
+    listed = _in_turns(incident.episodes for incident in incidents)[:ALARMS]
+    drawable = [episode for episode in listed if episode.sensors and episode.worst.kind != "silence"]
+    excerpts = cut_excerpts(bundle, history, drawable[:CHARTS])
     names, profiles = [partition.name for partition in bundle.manifest.partitions], unpack_profiles(bundle)
     page = _template().stream(
         bundle=bundle,
@@ -61,9 +63,10 @@ def write_report(
         figures=summary.figures and describe_figures(summary.figures),
         caveats=list(find_caveats(bundle, history, backtest)),
         noisiest=_noisiest(summary.episodes, record.end),
-        timeline=charts.timeline(record, names, listed, events),
+        timeline=charts.timeline(record, names, summary.episodes, listed, events),
         incidents=sorted(incidents, key=lambda incident: incident.start),
         listed=set(listed),
+        undrawn=len(drawable) > CHARTS,
         drawn={each: charts.sensors(excerpt, each, record.period, profiles) for each, excerpt in excerpts.items()},
         events=_events(events, summary.episodes),
         partitions=_partitions(bundle, record, summary.episodes),
@@ -93,16 +96,23 @@ def _template() -> jinja2.Template:
 
 
 def _incidents(episodes: Sequence[Episode], events: Sequence[Span]) -> list[Incident]:
-    """The highest first."""
-    groups = defaultdict(list)
+    """The highest first. The kinds take turns, as their scores do not compare."""
+    groups, kinds = defaultdict(list), defaultdict(list)
     for episode in sorted(episodes, key=lambda episode: -episode.peak):
         groups[episode.incident].append(episode)
+    for group in groups.values():
+        kinds[group[0].worst.kind].append(group)
     firsts, lasts = np.array(events, np.int64).reshape(-1, 2).T
     incidents = []
-    for group in groups.values():
+    for group in _in_turns(kinds.values())[:INCIDENTS]:
         start, end = min(episode.start for episode in group), max(episode.end for episode in group)
         incidents.append(Incident(group, start, end, bool(((firsts < end) & (lasts >= start)).any())))
     return incidents
+
+
+def _in_turns(queues: Iterable[Sequence[Item]]) -> list[Item]:
+    """The first of each queue, then the second of each, and so on."""
+    return [item for turn in zip_longest(*queues) for item in turn if item is not None]
 
 
 def _events(events: Sequence[Span], episodes: Sequence[Episode]) -> list[tuple[int, int, Episode | None]]:

@@ -1,11 +1,14 @@
 """What the report keeps of a backtest as it goes by. Its size does not grow with the history."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plantwatch.detector.bundle import Bundle
 from plantwatch.detector.detector import Detection
+from plantwatch.evaluation.metrics import Span
 from plantwatch.evaluation.report.sensitivity import Sensitivity
 from plantwatch.ingest.grid import Ticks
 from plantwatch.ingest.readings import tick_of
@@ -26,7 +29,6 @@ class Record:
         self.step = self.period * -((self.first - self.end) // (self.period * BINS))  # a bin's length
         bins = -((self.first - self.end) // self.step)
         self.peaks = np.full((count, bins), np.nan, np.float32)  # [partition, bin]
-        self.alarmed = np.zeros(bins, np.bool_)
         self.ticks, self.active = np.zeros(count, np.int64), np.zeros(count, np.int64)  # [partition]
         self.missing = np.zeros((count, grid.width), np.int64)  # [partition, sensor]: ticks with no value
         self.sensitivity = Sensitivity(bundle)
@@ -39,7 +41,6 @@ class Record:
         scored = ~np.isnan(detection.scores)
         cells = (rows[:, None] * self.peaks.shape[1] + bins)[scored]
         np.fmax.at(self.peaks.ravel(), cells, detection.scores[scored].astype(np.float32))
-        self.alarmed[bins[detection.active]] = True
         self.ticks[rows] += length
         self.active[rows] += detection.active.sum(1)
         self.missing[rows] += np.isnan(ticks.values).sum(1)
@@ -51,6 +52,13 @@ class Record:
             self._gaps = Counter({gap: self._gaps[gap] for gap in _longest(self._gaps)})
         self._next[rows] = ticks.start + length * self.period
         self.sensitivity.add(rows, resumed, detection.current)
+
+    def touched(self, spans: Iterable[Span]) -> NDArray[np.bool_]:
+        """For each bin, whether any of the spans reaches into it."""
+        flags = np.zeros(self.peaks.shape[1], np.bool_)
+        for first, last in spans:
+            flags[max((first - self.first) // self.step, 0) : max((last - self.first) // self.step + 1, 0)] = True
+        return flags
 
     def gaps(self) -> list[tuple[int, int, int]]:
         """Stretches with no tick, the longest first: start, end and the number of partitions."""

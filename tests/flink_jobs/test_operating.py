@@ -2,11 +2,12 @@
 
 import json
 import re
+import time
 from collections import Counter
 from urllib.request import ProxyHandler, build_opener
 
 import polars as pl
-from streams import PARTITIONS, PERIOD, TICKS
+from streams import PARTITIONS, PERIOD, TICKS, assert_same_alarms
 
 from plantwatch.broker.local import free_port
 from plantwatch.ingest.times import format_time, parse_time
@@ -90,3 +91,32 @@ def test_changing_bundles_under_traffic_scores_every_tick_and_closes_every_alarm
     assert len(still_open) == job.count("open_alarms") > 0
     listed = plantwatch("alarms", *job.outputs, "--open", "--json").stdout.splitlines()
     assert {json.loads(line)["id"] for line in listed} == {alarm["id"] for alarm in still_open}
+
+
+def test_downtime_and_outages_give_the_backtests_alarms_and_a_live_silence_opens_by_itself(stretch, job, tmp_path):
+    """The pump is in one shard, and stops the other's scoring too. Others' messages show that an hour has passed."""
+    plantwatch("adjust", stretch.bundle, "--downtime", "P101A == 7", "--out", tmp_path / "bundle")
+    readings = [*job.ticks(0, 200), *job.ticks(230)]
+    for index, reading in enumerate(readings):
+        if 400 <= job.tick_of({"time": format_time(reading["timestamp"])}) < 450:
+            readings[index] = reading | {"value": 7}
+    pl.DataFrame(readings).write_parquet(tmp_path / "history.parquet")
+    plantwatch("score", tmp_path / "bundle", tmp_path / "history.parquet", "--alarms", tmp_path / "alarms.jsonl")
+    expected = list(map(json.loads, (tmp_path / "alarms.jsonl").read_text().splitlines()))
+    assert [job.tick_of(alarm) for alarm in expected if alarm["kind"] == "silence"] == [200, 200, 230, 230]
+    assert not [alarm for alarm in expected if 400 < job.tick_of(alarm) < 550 and alarm["kind"] == "process"]
+
+    before, now = len(job.ticks(0, 200)), int(time.time()) * 1000
+    with started("run", tmp_path / "bundle", *job.command[2:], "--parallelism", 2):
+        job.wait_for_start()
+        job.send(readings[:before], first_arrival=now - 3_600_000)
+        job.wait_for_ticks(200)
+        job.send(3 * [{"timestamp": now, "name": "another plant's", "value": 1}])
+        wait_until(lambda: [alarm["kind"] for alarm in job.alarms()].count("silence") == PARTITIONS)
+        assert job.status(1)["silent"]["count"] == PARTITIONS
+        job.trickle(readings[before:])
+        job.wait_for_ticks(TICKS - 20)
+    assert_same_alarms(job.alarms(), expected)
+    assert job.count("readings") == len(readings)
+    gaps = {(entry["first"], entry["last"]) for entry in job.journal() if entry["event"] == "unscored"}
+    assert sorted([job.tick_of({"time": end}) for end in gap] for gap in gaps) == [[210, 329], [400, 549]]

@@ -33,7 +33,7 @@ def rows_of(runs):
     return {
         (partition, (start - T0) // 1000 + tick): [None if np.isnan(value) else value for value in values]
         for run in runs
-        for partition, start, table in zip(*(field.tolist() for field in run), strict=True)
+        for partition, start, table in zip(*(field.tolist() for field in run[:3]), strict=True)
         for tick, values in enumerate(table)
     }
 
