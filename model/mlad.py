@@ -20,7 +20,6 @@ HOPS = 2
 RESIDUAL, SKIP, END = 16, 16, 32  # channels
 ALPHA = 3.0
 IDENTITY = 0.3  # spread at the start
-SATURATED = 20.0  # a gate shut further than this makes denormal numbers, which are very slow
 BETA = 0.1  # at the start
 SMALLEST_CLUSTER = 5  # half of what DBSCAN asks for, as clusters can share their borders
 
@@ -101,7 +100,7 @@ class Layer(Stacked):
         spans = z.flatten(-2).unfold(-1, longest * channels, channels)
         both = torch.baddbmm(self.convolve.bias, spans.flatten(1, -2), self.convolve.weight * self.taps)
         # tanh(a) = 2 sigmoid(2a) - 1, with the inner 2 left to the weights, so one pass serves filter and gate.
-        filtered, gate = both.clamp_(-SATURATED, SATURATED).sigmoid_().view(*spans.shape[:-1], -1).chunk(2, -1)
+        filtered, gate = both.sigmoid_().view(*spans.shape[:-1], -1).chunk(2, -1)
         encoded = (2 * filtered - 1) * gate  # (1)
         return encoded, layer_norm(self.propagate(encoded, graph).add_(self.project(z[..., longest - 1 :, :])))
 

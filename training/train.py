@@ -76,6 +76,8 @@ def _clusters(values: NDArray[np.float64], settings: TrainSettings) -> NDArray[n
     """[partition, sensor]: -1 in the padding. Only MLAD tells clusters apart."""
     clusters = np.where(np.isnan(values).all(1), -1, 0)
     if settings.model == "mlad":
+        threads = torch.get_num_threads()
         for row, present in enumerate(clusters >= 0):
             clusters[row, present] = cluster_sensors(values[row][:, present], settings.seed)
+        torch.set_num_threads(threads)  # UMAP sets OpenMP to every core, which on a busy machine is ten times slower
     return clusters
