@@ -14,36 +14,17 @@ from pathlib import Path
 import orjson
 import psutil
 import typer
+from plants import TOPIC, CopiedPlant, gathered
 
 from plantwatch.broker.client import Kafka
 from plantwatch.broker.local import local_broker
 from plantwatch.broker.tether import tethered
-from plantwatch.detector.settings import TrainSettings
 from plantwatch.flink_jobs.job import RunSettings
 from plantwatch.flink_jobs.launch import Launch
 from plantwatch.flink_jobs.local import local_job
-from plantwatch.generator.files import write_history
-from plantwatch.generator.sender import open_topic, send_readings
-from plantwatch.generator.simulation import SimulationSettings, simulate
-from plantwatch.ingest.history import read_history
-from plantwatch.partitioner.partitions import Partition
-from plantwatch.training.plan import plan_training
-from plantwatch.training.train import train_bundle
 
-TOPIC = "readings"
-HISTORY_TICKS = 1_500
 PEER_SECONDS = 30
 PEERS = "literal_job,quix_streams,consumer_loop,ceiling"
-
-
-def train(sensors, model, seed, folder):
-    """Briefly: how well a network is trained does not change its speed."""
-    past = simulate(SimulationSettings(sensors=sensors, ticks=HISTORY_TICKS, seed=seed))
-    write_history(past, folder / "history.parquet", long=False)
-    partitions = [Partition(f"unit-{number}", unit, None) for number, unit in enumerate(past.plant.units)]
-    settings = TrainSettings(model=model, window=100, steps=20)
-    train_bundle(plan_training(read_history(folder / "history.parquet"), settings, partitions)).save(folder / "bundle")
-    return past.settings.end, len(partitions)
 
 
 def plantwatch_rate(folder, kafka, parallelism, readings, ticks):
@@ -91,16 +72,13 @@ def main(
     model: str = "egad",
     peers: str = PEERS,
     parallelism: int = 1,
-    seed: int = 7,
 ):
     ticks = readings // sensors
     with tempfile.TemporaryDirectory() as scratch, local_broker(Path(scratch, "kafka")) as brokers:
         folder, kafka = Path(scratch), Kafka(brokers)
-        start, partitions = train(sensors, model, seed, folder)
-        live = simulate(SimulationSettings(sensors=sensors, ticks=ticks, seed=seed, start=start))
-        open_topic(kafka, TOPIC)
-        began = time.monotonic()
-        sent = send_readings(kafka, TOPIC, live.readings(), live.plant.names, live.plant.locations)
+        plant = CopiedPlant(sensors, model, folder)
+        partitions, began = len(plant.partitions), time.monotonic()
+        sent = plant.send(kafka, gathered(plant.ticks(ticks)))
         print(f"{sensors:,} sensors in {partitions} partitions, {model}, {sent:,} readings")
         print(f"{'generator':<14}{sent / (time.monotonic() - began):>12,.0f} readings/s", flush=True)
         ours = plantwatch_rate(folder, kafka, parallelism, sent, ticks * partitions)

@@ -27,10 +27,12 @@ if TYPE_CHECKING:
 SENSORS, SEED = 300, 1
 HISTORY_TICKS, TRAINING_STEPS = 6_000, 200
 LIVE_TICKS, FAULTS, RATE = 2_400, 16, 40_000
+REPORT = Path("plantwatch-demo.html")
 
 
 def demo() -> None:
     """Simulate a plant, train on its history, then watch it on Kafka and Flink while faults strike."""
+    from plantwatch import api
     from plantwatch.broker.client import Kafka
     from plantwatch.broker.jars import find_java, jar_folder
     from plantwatch.broker.local import local_broker
@@ -38,6 +40,7 @@ def demo() -> None:
     from plantwatch.flink_jobs.job import RunSettings
     from plantwatch.flink_jobs.launch import Launch
     from plantwatch.flink_jobs.local import local_job
+    from plantwatch.generator.faults import write_truth
     from plantwatch.generator.files import write_history
     from plantwatch.generator.simulation import SimulationSettings, simulate
 
@@ -57,6 +60,10 @@ def demo() -> None:
             kafka.create_topic(settings.topic)
             with local_job(Launch(bundle, kafka, settings, start="earliest"), Path(scratch, "state")) as job:
                 alarms, rate = _stream(live, kafka, job, LIVE_TICKS * len(partitions))
+        write_history(live, history)
+        write_truth(live.faults, truth := Path(scratch, "faults.jsonl"))
+        api.score(bundle, history, report=REPORT, truth=truth)
+    _announce(f"Wrote a report on the same stretch to {REPORT.resolve()}")
     _summarise(live, partitions, alarms, rate)
 
 

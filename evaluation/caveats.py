@@ -27,11 +27,11 @@ def find_caveats(bundle: Bundle, history: History, backtest: SpooledBacktest) ->
     if first <= training.last and last >= training.first:
         yield "the history overlaps the training span, where scores are lower than on new data"
     with suppress(InputError):  # too short to have a period
-        is_faster = 2 * infer_period(history) <= bundle.grid.period
+        is_faster = 2 * infer_period(history) <= bundle.grid.period and not bundle.grid.average
         if is_faster and 0.5 < np.median([profile.rate for profile in unpack_profiles(bundle).values()]) < 1.5:
             yield (
                 "the history has several readings a tick and the training had one: "
-                "if those were averages, expect false alarms, and train on raw or sampled values"
+                "if those were averages, expect false alarms, and train again with --average"
             )
     if all(np.isnan(piece.scores).all() for piece in backtest.pieces()):
         yield f"nothing was scored, as no run of ticks outlasts the warm-up of {bundle.warm_up}"

@@ -17,7 +17,7 @@ class Pace:
 
     def is_due(self, waiting: int) -> bool:
         """At once while the job keeps up. In a backlog ticks gather, since many in one call are cheaper to score."""
-        enough = self._left_waiting + self._backlog_readings if self.unread > self._behind else 1
+        enough = self._left_waiting + self._backlog_readings if self.unread > self._behind else 0
         return waiting >= enough and time.monotonic_ns() >= self._rest_until
 
     @property

@@ -25,8 +25,9 @@ def test_a_wrong_settings_file_is_one_line_and_exit_code_2(tmp_path, settings, c
 
 
 @pytest.mark.stream
-def test_the_demo_catches_most_of_its_faults():
-    output = plantwatch("demo").stdout
+def test_the_demo_catches_most_of_its_faults_and_writes_a_report(tmp_path):
+    output = plantwatch("demo", cwd=tmp_path).stdout
     caught, planted = map(int, re.search(r"Faults caught: (\d+) of (\d+)", output).groups())
     assert caught >= 0.75 * planted
     assert output.count("  open  ") >= caught
+    assert (tmp_path / "plantwatch-demo.html").exists()
