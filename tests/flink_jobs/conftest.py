@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import polars as pl
 import pytest
-from streams import PARTITIONS, TICKS, Job
 
 from plantwatch.ingest.times import parse_time
+from streams import PARTITIONS, TICKS, Job
 from support import plantwatch
 
 

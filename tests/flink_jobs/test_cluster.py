@@ -11,10 +11,10 @@ from urllib.request import ProxyHandler, build_opener
 import msgspec
 import pyflink
 import pytest
-from streams import PARTITIONS, TICKS, assert_same_alarms
 
 from plantwatch.broker.local import free_port
 from plantwatch.broker.tether import tethered
+from streams import PARTITIONS, TICKS, assert_same_alarms
 from support import descendants, plantwatch, wait_until
 
 FLINK = Path(pyflink.__file__).parent

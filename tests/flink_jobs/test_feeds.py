@@ -6,11 +6,11 @@ from itertools import groupby
 
 import pytest
 from confluent_kafka import Producer
-from streams import PARTITIONS, PERIOD, TICKS, assert_same_alarms
 
 from plantwatch.broker.client import Kafka
 from plantwatch.broker.feed import Feed
 from plantwatch.errors import InputError
+from streams import PARTITIONS, PERIOD, TICKS, assert_same_alarms
 from support import plantwatch, started, wait_until
 
 CODECS = ("gzip", "snappy", "lz4", "zstd")

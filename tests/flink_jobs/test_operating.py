@@ -7,10 +7,10 @@ from collections import Counter
 from urllib.request import ProxyHandler, build_opener
 
 import polars as pl
-from streams import PARTITIONS, PERIOD, TICKS, assert_same_alarms
 
 from plantwatch.broker.local import free_port
 from plantwatch.ingest.times import format_time, parse_time
+from streams import PARTITIONS, PERIOD, TICKS, assert_same_alarms
 from support import descendants, listening_addresses, messages_on, plantwatch, started, wait_until
 
 

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
-from streams import TICKS, Job, assert_same_alarms
 
 from plantwatch.broker.client import Kafka
 from plantwatch.broker.local import free_port, start_broker
+from streams import TICKS, Job, assert_same_alarms
 from support import descendants, plantwatch, started
 
 PASSWORD, STORE_PASSWORD = 'open "sesame" 4711', "store-0815"

@@ -8,10 +8,10 @@ import numpy as np
 import psutil
 import pytest
 from confluent_kafka import Producer
-from streams import PARTITIONS, PERIOD, TICKS, assert_same_alarms
 
 from plantwatch.broker.client import Kafka
 from plantwatch.ingest.times import parse_time
+from streams import PARTITIONS, PERIOD, TICKS, assert_same_alarms
 from support import alive, descendants, listening_addresses, plantwatch, started, wait_until
 
 BAD_MESSAGES = {

@@ -7,10 +7,10 @@ from contextlib import suppress
 import polars as pl
 import psutil
 from kafka import TopicPartition
-from streams import PARTITIONS, TICKS, Job, assert_same_alarms
 
 from plantwatch.broker.client import Kafka
 from plantwatch.broker.local import free_port, local_broker
+from streams import PARTITIONS, TICKS, Job, assert_same_alarms
 from support import descendants, messages_on, plantwatch, started, wait_until
 
 

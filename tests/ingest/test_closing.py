@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plantwatch.ingest.closing import Moment, TickCloser
+from plantwatch.ingest.closing import BUFFERED_TICKS, Moment, TickCloser
 from plantwatch.ingest.grid import Grid
 from plantwatch.ingest.readings import make_readings
 from plantwatch.ingest.ticks import WideTable
@@ -207,3 +207,8 @@ def test_a_setpoint_resent_under_an_hour_old_time_is_held_and_stalls_nothing():
 def test_a_bad_reading_under_the_last_good_time_is_missing():
     rows = Stream().live(steady(range(30)) + steady(range(30, 40), range(2)) + [(2, 29, np.nan, 36.5)]).finish()
     assert (rows[0, 30][2] is None, rows[0, 38][2] is None) == (False, True)
+
+
+def test_a_sensor_that_runs_beyond_the_limit_of_buffered_ticks_is_set_aside(running):
+    running.feed([(0, tick, tick, 10) for tick in range(1000, BUFFERED_TICKS + 5000, 1000)], watermark=30)
+    assert running.too_early == [BUFFERED_TICKS + ahead for ahead in (2000, 3000, 4000)]
