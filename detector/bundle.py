@@ -18,7 +18,7 @@ from plantwatch.errors import InputError
 from plantwatch.ingest.grid import Grid
 from plantwatch.partitioner.partitions import Partition
 
-FORMAT = 2
+FORMAT = 1
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 

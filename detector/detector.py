@@ -21,7 +21,7 @@ from plantwatch.detector.settings import DAY
 from plantwatch.errors import InputError
 from plantwatch.ingest.grid import Ticks
 
-STATE_FORMAT = 2
+STATE_FORMAT = 1
 TILE_TICKS = 128
 TILE_READINGS = {"cpu": 20_000, "cuda": 2**21}  # a CPU wants its activations in cache, and a GPU wants few calls
 
