@@ -122,6 +122,7 @@ class Detector:
         self._age[rows] += length
         days = (ticks.start[:, None] + self._period * np.arange(length)) / DAY
         values, failed, instruments = self._health.step(ticks)
+        instruments = instruments._replace(active=instruments.active & warm)
         trusted = warm & self._hiccups.step(ticks)
 
         index, pipeline = self._select(rows)
@@ -135,7 +136,7 @@ class Detector:
 
         def expected(row: int, tick: int) -> NDArray[np.float64]:
             forecast = pipeline.scaler.restore(outcome.forecast[:, tick, None])[row, 0]
-            return np.where(warm[row, tick], forecast.cpu().numpy(), np.nan)
+            return forecast.double().cpu().numpy()
 
         def evidence(row: int, tick: int) -> NDArray[np.float64]:
             return np.where(np.isnan(values[row, tick]), 0, outcome.scores.evidence[row, tick].double().cpu().numpy())

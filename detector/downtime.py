@@ -31,13 +31,18 @@ class Downtime:
         self.sensors = tuple(sensors)  # one for each condition
 
     def covers(self, times: NDArray[np.int64], values: NDArray[np.float64]) -> NDArray[np.bool_]:
-        """`values` has the shape of `times`, then a column for each of `sensors`. A missing one meets no condition."""
-        down = np.zeros(times.shape, np.bool_)
+        """`values` has the shape of `times`, then a column for each of `sensors`."""
+        down = self.is_met(values)
         for start, end in self._ranges:
             down |= (start <= times) & (times < end)
-        for column, (compare, level) in enumerate(self._tests):
-            down |= compare(values[..., column], level) & ~np.isnan(values[..., column])
         return down
+
+    def is_met(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Where a condition holds. A missing value meets none."""
+        met = np.zeros(values.shape[:-1], np.bool_)
+        for column, (compare, level) in enumerate(self._tests):
+            met |= compare(values[..., column], level) & ~np.isnan(values[..., column])
+        return met
 
     def planned_until(self, time: int) -> int:
         """The first time from this one on that no range covers."""

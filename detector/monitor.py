@@ -28,17 +28,19 @@ class Monitor:
         """Pieces of the ticks, with the bundle's own columns, and what was found in each."""
         shared, period = len(self._downtime.sensors), self.grid.period
         times = ticks.start[:, None] + period * np.arange(ticks.values.shape[1])
-        down = self._downtime.covers(times, ticks.values[..., :shared])
-        reported = np.ones_like(down) if ticks.reported is None else ticks.reported
-        silences = self.silences.step(ticks, reported, down)
-        changes = np.flatnonzero(np.diff(down).any(0)) + 1
-        for first, stop in pairwise([0, *changes.tolist(), down.shape[1]]):
-            for is_down in np.unique(down[:, first]):
-                rows = down[:, first] == is_down if down.any() else slice(None)
-                values = ticks.values[rows, first:stop, shared:]
-                piece = Ticks(ticks.partitions[rows], times[rows, first], values, reported[rows, first:stop])
-                detection = self._pause(piece) if is_down else self.detector.step(piece)
-                detection.alarms[:0], silences = silences, []
+        stopped = self._downtime.is_met(ticks.values[..., :shared])
+        reported = np.ones_like(stopped) if ticks.reported is None else ticks.reported
+        paused = self._downtime.covers(times, ticks.values[..., :shared])
+        if shared:  # their readings make ticks even for a partition that has a gap
+            paused |= self.silences.gaps(ticks.partitions, times, reported | stopped)
+        changes = np.flatnonzero(np.diff(paused).any(0)) + 1
+        for first, stop in pairwise([0, *changes.tolist(), paused.shape[1]]):
+            for is_paused in np.unique(paused[:, first]):
+                rows, span = paused[:, first] == is_paused if paused.any() else slice(None), slice(first, stop)
+                values = ticks.values[rows, span, shared:]
+                piece = Ticks(ticks.partitions[rows], times[rows, first], values, reported[rows, span])
+                detection = self._pause(piece) if is_paused else self.detector.step(piece)
+                detection.alarms[:0] = self.silences.step(piece, reported[rows, span], stopped[rows, span])
                 yield piece, detection
 
     def end(self, time: int) -> list[Alarm]:

@@ -30,11 +30,12 @@ def submit_job(launch: Launch, cluster: Cluster | None, state: str | None, savep
     """With no cluster, it goes wherever the `flink run` or the operator that started this process sends it."""
     if cluster:
         _check(cluster, launch.settings)
-        origin, savepoint = _resume_point(launch, cluster, savepoint)
+        origin, savepoint = _resume_point(launch, cluster, state, savepoint)
     elif "PYFLINK_GATEWAY_PORT" in os.environ:
-        # Flink may restore a checkpoint without a word to us, so a job goes on as itself wherever it can.
+        from plantwatch.flink_jobs.graph import may_restore
+
         last = launch.journal.last_start
-        origin = last.origin if last and last.origin.bundle == launch.bundle.id else None
+        origin = last.origin if last and last.origin.bundle == launch.bundle.id and may_restore() else None
     else:
         raise InputError("Give the job manager as --cluster HOST:PORT, or start this through `flink run`.")
     if origin:
@@ -46,14 +47,19 @@ def submit_job(launch: Launch, cluster: Cluster | None, state: str | None, savep
     if cluster:
         host, port = cluster.address.split(":")
         settings |= {"execution.target": "remote", "rest.address": host, "rest.port": port}
+        settings["$internal.pipeline.job-id"] = job.run  # so that the journal names the job's checkpoints
     if state:
         settings["execution.checkpointing.dir"] = state
     if savepoint:
         settings["execution.state-recovery.path"] = savepoint
     board = StatusBoard(launch.kafka, job.settings.status_topic, job.run)
-    flink_id = _execute(launch, job, settings)
-    if cluster:
-        _await_start(cluster, flink_id, board)
+    try:
+        flink_id = _execute(launch, job, settings)
+        if cluster:
+            _await_start(cluster, flink_id, board)
+    except PlantwatchError:
+        launch.record_stop(job, None)
+        raise
     return Submitted(job, flink_id, savepoint)
 
 
@@ -77,21 +83,32 @@ def _check(cluster: Cluster, settings: RunSettings) -> None:
         raise InputError(f"A job for {settings.alarm_topic!r} is running there: end it with `plantwatch stop` first.")
 
 
-def _resume_point(launch: Launch, cluster: Cluster, savepoint: str | None) -> tuple[Origin | None, str | None]:
-    """The savepoint that `stop` took, or else the last checkpoint of a job that failed or was cancelled."""
+def _resume_point(
+    launch: Launch, cluster: Cluster, state: str | None, savepoint: str | None
+) -> tuple[Origin | None, str | None]:
     last = launch.journal.last_start
     if last is None and savepoint:
         raise InputError(f"No job has run for {launch.settings.alarm_topic!r}: give the savepoint's --alarm-topic.")
     if last is None or (launch.start is not None and last.origin.bundle != launch.bundle.id):
         return None, None
-    if not savepoint and (stopped := launch.journal.stop_of(last.run)):
-        savepoint = stopped.savepoint
-    if not savepoint and (found := cluster.newest_job(launch.settings.job_name)):
-        with suppress(PlantwatchError):  # a job that never ran has no checkpoints to ask about
-            savepoint = cluster.latest_checkpoint(found[0])
-    if not (savepoint or launch.start) and launch.last_word().scored_until >= 0:
+    if not savepoint and state != last.state:
+        return None, None
+    before = launch.last_word()
+    savepoint = savepoint or _latest_saved(launch.journal, cluster, last.origin, before)
+    if not (savepoint or launch.start) and before.scored_until >= 0:
         raise InputError("The last job's checkpoint is not known: give it as --savepoint, or give --take-over.")
     return (last.origin, savepoint) if savepoint else (None, None)
+
+
+def _latest_saved(journal: Journal, cluster: Cluster, origin: Origin, before: StatusBoard) -> str | None:
+    """The savepoint that `stop` took, or else the last checkpoint, of the last run that got as far as to report."""
+    heard = {status.run for status in before.shards.values()}
+    run = next((start.run for start in journal.starts() if start.origin.id == origin.id and start.run in heard), None)
+    if run and (stopped := journal.stop_of(run)) and stopped.savepoint:
+        return stopped.savepoint
+    with suppress(PlantwatchError):  # the job manager may have forgotten it
+        return run and cluster.latest_checkpoint(run)
+    return None
 
 
 def _execute(launch: Launch, job: Job, settings: dict[str, object]) -> str:

@@ -63,6 +63,14 @@ def environment(settings: Mapping[str, object]) -> StreamExecutionEnvironment:
     return env
 
 
+def may_restore() -> bool:
+    """Under `flink run`: it was given a savepoint, or high availability may bring a checkpoint without a word to us."""
+    given = StreamExecutionEnvironment.get_execution_environment()._j_stream_execution_environment.getConfiguration()
+    settings = dict(given.toMap())
+    savepoint = settings.get("execution.state-recovery.path") or settings.get("execution.savepoint.path")
+    return bool(savepoint) or settings.get("high-availability.type", "none").lower() != "none"
+
+
 def jars(*own: str) -> str:
     """The Kafka connector, and those of PyFlink's own folder that match the patterns."""
     found = [jar for pattern in own for jar in Path(pyflink.__file__).parent.glob(pattern)]

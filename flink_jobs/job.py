@@ -63,6 +63,13 @@ class Origin(Struct, frozen=True):
     offsets: Splits  # where reading began
     first_tick: int = NEVER  # readings before it only set the held values
     covered_until: int = NEVER  # the last tick that the job before this one scored
+    began: int = 0  # the Kafka timestamp of `offsets`, where there is a `first_tick`
+
+    def repeats(self, other: "Origin") -> bool:
+        """Whether it raises the other's alarms again."""
+        return all(
+            getattr(self, name) == getattr(other, name) for name in ("bundle", "topic_ids", "offsets", "first_tick")
+        )
 
 
 class Job(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """The lasting record of an alarm topic's jobs: each start and stop, and what went unscored."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -36,7 +37,11 @@ class Journal:
 
     @property
     def last_start(self) -> Started | None:
-        return next((entry for entry in reversed(self.entries) if isinstance(entry, Started)), None)
+        return next(self.starts(), None)
+
+    def starts(self) -> Iterator[Started]:
+        """The newest first."""
+        return (entry for entry in reversed(self.entries) if isinstance(entry, Started))
 
     def stop_of(self, run: str) -> Stopped | None:
         return next((entry for entry in self.entries if isinstance(entry, Stopped) and entry.run == run), None)

@@ -20,10 +20,11 @@ from plantwatch.flink_jobs.journal import Journal, Started, Stopped
 from plantwatch.flink_jobs.origin import Start, plan_origin
 from plantwatch.flink_jobs.preview import Preview
 from plantwatch.ingest.messages import MessageSettings
-from plantwatch.ingest.times import NEVER, format_time, parse_duration
+from plantwatch.ingest.times import NEVER, format_time, parse_duration, parse_time
 
 _STATUS_TOPIC = {"cleanup.policy": "compact", "segment.bytes": str(16 * 2**20)}
 _JOURNAL_TOPIC = {"retention.ms": "-1"}
+_START_MS = 60_000  # within which a job that starts is heard
 
 
 @dataclass
@@ -76,7 +77,7 @@ class Launch:
         """A job that goes on from `origin`, or a new one. `is_alone` vouches that the job before has ended."""
         settings, kafka = self.settings, self.kafka
         messages = self.preview.settled()
-        if origin is None and self.start != "latest":
+        if self.start != "latest":
             self.preview.check_names()
         kafka.create_topic(settings.status_topic, 1, **_STATUS_TOPIC)
         kafka.create_topic(settings.journal_topic, 1, **_JOURNAL_TOPIC)
@@ -87,8 +88,10 @@ class Launch:
             self._refuse_rival(before)
         if origin is None:
             start = self.start or ("earliest" if self.until_end else "recent")
-            origin = plan_origin(self.bundle, settings, self.preview, start, before)
-            self._close_orphans(origin, replays=start not in ("recent", "latest", "take-over"))
+            last = self.journal.last_start.origin if self.journal.last_start else None
+            origin = plan_origin(self.bundle, settings, self.preview, start, before, last)
+            if not (last and origin.repeats(last)):
+                self._close_orphans(origin)
         config = str(kafka.config.resolve()) if kafka.config else None
         until = (self.feed.end_offsets(), self.preview.newest_time()) if self.until_end else (None, NEVER)
         return Job(uuid.uuid4().hex, bundle_folder, kafka.brokers, config, settings, messages, origin, *until)
@@ -105,26 +108,27 @@ class Launch:
         self.journal.write(Stopped(now(), job.run, savepoint))
 
     def _refuse_rival(self, before: StatusBoard) -> None:
-        """A job that was killed leaves no word, so one that spoke a moment ago is given time to speak again."""
-        last = max(before.shards.values(), key=lambda status: status.time, default=None)
+        """A job that was killed leaves no word, so one that spoke or started a moment ago is given time to speak."""
+        last, heard = self.journal.last_start, dict(before.shards)
         if last is None or self.journal.stop_of(last.run):
             return
-        deadline, heard = min(last.time / 1000, time.time()) + 4 * HEARTBEAT_MS / 1000, dict(before.shards)
+        spoken = [status.time for status in heard.values() if status.run == last.run]
+        sign, patience = (max(spoken), 4 * HEARTBEAT_MS) if spoken else (parse_time(last.time), _START_MS)
+        deadline = min(sign / 1000, time.time()) + patience / 1000
         for _ in before.follow():
             if before.shards != heard:
                 raise InputError(
-                    f"A job with bundle {last.bundle} is writing to {self.settings.alarm_topic!r}: stop it first, "
-                    "or run in its shadow with another --alarm-topic."
+                    f"A job with bundle {last.origin.bundle} is writing to {self.settings.alarm_topic!r}: "
+                    "stop it first, or run in its shadow with another --alarm-topic."
                 )
             if time.time() > deadline:
                 return
 
-    def _close_orphans(self, origin: Origin, replays: bool) -> None:
-        """The new job knows nothing of the alarms that are open, unless it replays what raised them."""
+    def _close_orphans(self, origin: Origin) -> None:
+        """The new job knows nothing of the alarms that are open."""
         batches = self.kafka.read(self.settings.alarm_topic, until_end=True)
         left = open_alarms(filter(None, (read_alarm(record.value) for batch in batches for record in batch)))
-        orphans = [alarm for alarm in left if not (replays and alarm.bundle == origin.bundle)]
-        ends = [closing(alarm, origin.covered_until + self.bundle.grid.period) for alarm in orphans]
+        ends = [closing(alarm, origin.covered_until + self.bundle.grid.period) for alarm in left]
         if ends:
             self.kafka.publish(self.settings.alarm_topic, [(end.id, msgspec.json.encode(end)) for end in ends])
 

@@ -42,7 +42,7 @@ class ShardRunner:
         self._job, self._number, origin = job, number, job.origin
         self._lateness = parse_duration(job.settings.lateness)
         partitions = shard_partitions(number, origin.shards, len(bundle.grid.partitions))
-        self._shard = Shard(bundle, partitions, job.settings.device, threads, origin.first_tick, origin.covered_until)
+        self._shard = Shard(bundle, partitions, job.settings.device, threads, origin)
         self._store = ShardStore(state, self._shard)
         positions = {split: Position(offset) for split, offset in origin.offsets.items()}
         self._progress = self._store.load(Progress(FORMAT, origin.id, positions, Counts(), []))

@@ -14,6 +14,7 @@ from plantwatch.alarms.message import Alarm
 from plantwatch.detector.bundle import Bundle
 from plantwatch.detector.detector import Detection
 from plantwatch.detector.monitor import Monitor
+from plantwatch.flink_jobs.job import Origin
 from plantwatch.flink_jobs.reports import Condition, Score, Unscored
 from plantwatch.flink_jobs.vitals import Vitals
 from plantwatch.ingest.closing import Moment, TickCloser
@@ -47,16 +48,13 @@ class Shard:
     """Deterministic: the same steps from the same snapshot give the same state."""
 
     def __init__(
-        self,
-        bundle: Bundle,
-        partitions: slice,
-        device: str,
-        threads: int,
-        first_tick: int = NEVER,
-        covered_until: int = NEVER,
+        self, bundle: Bundle, partitions: slice, device: str, threads: int, origin: Origin | None = None
     ) -> None:
+        first_tick, covered_until = (origin.first_tick, origin.covered_until) if origin else (NEVER, NEVER)
         self.monitor = Monitor(bundle, partitions, device, threads)
-        self.grid, self._first_tick = self.monitor.grid, first_tick
+        self.grid, self._first_tick, self._began = self.monitor.grid, first_tick, origin.began if origin else 0
+        if first_tick != NEVER:
+            self.monitor.silences.begin_after(first_tick + (bundle.warm_up - 1) * self.grid.period)
         self.names = [partition.name for partition in bundle.manifest.partitions[partitions]]
         self.closer = TickCloser(self.grid, max(first_tick - self.grid.period, NEVER))
         self.table = WideTable(self.grid)
@@ -90,7 +88,8 @@ class Shard:
                 yield Score(self.names[ticks.partitions[row]], moment, score, alarm)
 
     def condition(self, arrived_until: int) -> Condition:
-        return self.vitals.condition(self.table.last_tick, arrived_until - self.closer.last_arrivals())
+        quiet = np.where(self.monitor.silences.is_open, FOREVER, arrived_until - self.closer.last_arrivals())
+        return self.vitals.condition(self.table.last_tick, quiet)
 
     def snapshot(self) -> bytes:
         arrays: dict[str, NDArray[Any]] = {
@@ -115,7 +114,8 @@ class Shard:
         silences = self.monitor.silences
 
         def quiet(with_waiting: bool) -> NDArray[np.int64]:
-            since = moment.watermark - moment.lateness - self.grid.period - self.closer.last_arrivals(with_waiting)
+            heard = np.maximum(self.closer.last_arrivals(with_waiting), self._began)
+            since = moment.watermark - moment.lateness - self.grid.period - heard
             return np.where(since > silences.patience, since, 0)
 
         return silences.open(quiet(True)) if silences.is_due(quiet(False)).any() else []

@@ -61,6 +61,7 @@ class StateFolder:
 
     def write_job(self, job: Job) -> None:
         new = self._description.with_suffix(".new")
+        new.touch(0o600)  # Flink's settings may hold secrets
         new.write_bytes(msgspec.json.format(msgspec.json.encode({"format": FORMAT, "job": job})))
         new.replace(self._description)
 

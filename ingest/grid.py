@@ -66,4 +66,4 @@ class Ticks(NamedTuple):
     partitions: NDArray[np.int64]  # [partition], ascending rows of the grid
     start: NDArray[np.int64]  # [partition], epoch milliseconds of the first tick
     values: NDArray[np.float64]  # [partition, tick, sensor]; NaN where a value is missing, and in the padding
-    reported: NDArray[np.bool_] | None = None  # [partition, tick]; false where all values are only held
+    reported: NDArray[np.bool_] | None = None  # [partition, tick]; false where its own values are all only held

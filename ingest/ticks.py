@@ -40,8 +40,9 @@ class WideTable:
         partition = readings["sensor"] // grid.width
         order = order_by(partition, effective)
         on_time = order[(effective == own)[order]]
+        is_copy = readings["sensor"][on_time] % grid.width < len(grid.shared)
         rows, times, reported = _list_ticks(
-            partition[on_time], own[on_time], self.last_tick, grid.partition_hold, grid.period
+            partition[on_time], own[on_time], is_copy, self.last_tick, grid.partition_hold, grid.period
         )
         if grid.average:
             readings = _with_means(readings, on_time, own)
@@ -68,7 +69,12 @@ class WideTable:
 
 @njit(cache=True)
 def _list_ticks(
-    partitions: NDArray[np.int32], ticks: Integers, last_tick: Integers, hold: Integers, period: int
+    partitions: NDArray[np.int32],
+    ticks: Integers,
+    is_copy: NDArray[np.bool_],  # of a shared sensor, which says nothing of this partition's own
+    last_tick: Integers,
+    hold: Integers,
+    period: int,
 ) -> tuple[Integers, Integers, NDArray[np.bool_]]:
     """The partition and time of each tick with a reading, and of the quiet ticks before it that are still held."""
     rows, times, reported = [], [], []
@@ -82,8 +88,10 @@ def _list_ticks(
                 reported.append(False)
             rows.append(np.int64(partition))
             times.append(tick)
-            reported.append(True)
+            reported.append(False)
             last_tick[partition] = tick
+        if tick >= last and len(rows) and rows[-1] == partition and not is_copy[index]:
+            reported[-1] = True
     return np.array(rows), np.array(times), np.array(reported)
 
 

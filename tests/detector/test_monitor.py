@@ -95,6 +95,35 @@ def test_silence_counts_only_after_planned_downtime(plant, trained, tmp_path):
         assert [(parse_time(a.time) - plant.start) // plant.period for a in alarms if a.state == "open"] == silent_from
 
 
+def steps_of(plant, bundle, values):
+    alarms = run_backtest(bundle, plant.history(values)).alarms
+    return [(a.partition, a.kind, a.state, (parse_time(a.time) - plant.start) // plant.period) for a in alarms]
+
+
+@pytest.mark.parametrize("back", [105, 150, 300])
+def test_a_conditions_sensor_does_not_hide_another_partitions_outage(plant, trained, back):
+    values = plant.values(300, 1)
+    values[0, 100:back] = np.nan
+    plain, watching = (trained(false_alarms_per_day=0.01, downtime=rules) for rules in [(), ("p1s0 == 0",)])
+    assert steps_of(plant, watching, values) == steps_of(plant, plain, values)
+    assert len(steps_of(plant, plain, values)) == {105: 0, 150: 2, 300: 1}[back]
+
+
+@pytest.mark.parametrize(("back", "silent"), [(205, []), (230, [("open", 200), ("closed", 230)])])
+def test_a_partition_may_be_quiet_while_a_condition_holds(plant, trained, back, silent):
+    values = shut_down(plant.values(300, 1), slice(100, 200))
+    values[0, 100:back] = np.nan
+    bundle = trained(false_alarms_per_day=0.01, downtime=("p1s0 == 0",))
+    assert steps_of(plant, bundle, values) == [("p0", "silence", *step) for step in silent]
+
+
+def test_a_feed_that_dies_in_planned_downtime_is_silent_from_its_end(plant, trained):
+    values = plant.values(300, 1)
+    values[0, 150:] = np.nan
+    bundle = trained(false_alarms_per_day=0.01, downtime=(span(plant, 100, 200),))
+    assert steps_of(plant, bundle, values) == [("p0", "silence", "open", 200)]
+
+
 def test_adjusting_the_sensitivity_gives_the_bundle_that_training_would(trained, tmp_path):
     trained().save(tmp_path / "old")
     adjust(tmp_path / "old", tmp_path / "new", false_alarms_per_day=0.01)

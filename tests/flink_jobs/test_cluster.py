@@ -72,11 +72,16 @@ def test_a_worker_without_the_packages_is_named(job, cluster, tmp_path):
     assert "install plantwatch on every task manager" in failed.stderr
 
 
-def test_plain_flink_run_starts_the_job(stretch, job, cluster):
-    job.send(stretch.readings)
+def test_plain_flink_run_starts_and_resumes_the_job(stretch, job, cluster):
+    job.send(job.ticks(0, 400))
     command = ["bash", FLINK / "bin/flink", "run", "-d", "-pyclientexec", sys.executable, "-pyexec", sys.executable]
     command += ["-pym", "plantwatch.cli.main", *submit_command(job, cluster)[:-2], "--from", "earliest"]
     subprocess.run(command, env=cluster.environment, check=True, timeout=300)
+    job.wait_for_ticks(400)
+    savepoint = plantwatch("stop", "--cluster", cluster.address, *job.outputs).stdout.split()[-1]
+
+    job.send(job.ticks(400))
+    subprocess.run([*command[:3], "-s", savepoint, *command[3:]], env=cluster.environment, check=True, timeout=300)
     job.wait_for_ticks(TICKS)
     plantwatch("stop", "--cluster", cluster.address, *job.outputs)
     assert_same_alarms(job.alarms(), stretch.alarms)
@@ -96,6 +101,7 @@ def test_a_job_is_stopped_rescaled_and_outlives_a_task_manager(stretch, job, clu
     assert "No job" in plantwatch(*stop, status=2).stderr
 
     job.trickle(job.ticks(in_alarm, 300))
+    plantwatch(*submit, "-D", "python.executable=/no/such/python", status=1)
     assert f"resumed from {savepoint}" in plantwatch(*submit, "--parallelism", 2).stdout
     job.wait_for_checkpoint()
     job.trickle(job.ticks(300, 500))

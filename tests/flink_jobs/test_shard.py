@@ -5,10 +5,12 @@ import polars as pl
 import pytest
 
 from plantwatch.detector.settings import TrainSettings
+from plantwatch.flink_jobs.job import Origin
 from plantwatch.flink_jobs.shard import Shard, Step
 from plantwatch.ingest.closing import Moment
 from plantwatch.ingest.history import from_frame
 from plantwatch.ingest.readings import make_readings
+from plantwatch.ingest.times import parse_time
 from plantwatch.training.plan import plan_training
 from plantwatch.training.train import train_bundle
 
@@ -52,6 +54,26 @@ def test_a_silence_is_opened_once_across_a_restore(bundle, shard):
     restored = Shard(bundle, slice(None), "cpu", 1)
     restored.restore(shard.snapshot(), [])
     assert deliver(restored, [], 300) + deliver(restored, range(400, 410), 410) == ["closed"]
+
+
+def taking_over(bundle, at):
+    first_tick, began = T0 + SECOND * (at - bundle.warm_up), T0 + SECOND * (at - 20)
+    return Shard(
+        bundle, slice(None), "cpu", 1, Origin("", "", "", {}, 1, {}, first_tick, T0 + SECOND * (at - 1), began)
+    )
+
+
+def test_a_silence_that_lasts_through_a_take_over_is_opened_again(bundle):
+    shard = taking_over(bundle, 100)
+    assert deliver(shard, [], 100) == []
+    assert deliver(shard, [], 120) + deliver(shard, range(130, 140), 140) == ["open", "closed"]
+
+
+def test_a_failed_sensor_is_reported_from_the_take_over_and_not_from_the_warm_up(bundle):
+    readings = make_readings(np.arange(60) % 3, T0 + SECOND * np.arange(90, 110).repeat(3), np.full(60, 1e9))
+    readings["arrival"] = readings["time"]
+    outcome = taking_over(bundle, 100).step(Step(readings.tobytes(), Moment(T0 + SECOND * 110, 5 * SECOND)))
+    assert [(alarm.kind, parse_time(alarm.started)) for alarm in outcome.alarms] == [("sensor", T0 + SECOND * 100)]
 
 
 def test_a_day_above_the_threshold_is_drift_and_an_hour_is_not(shard):
