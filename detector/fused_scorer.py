@@ -56,7 +56,7 @@ class FusedScorer(Scorer):
         errors = seen.errors.nan_to_num()
         levels = torch.baddbmm(seen.levels, _clock(seen.days), self.cycle, alpha=-1)
         views = errors @ self.whiten_errors, levels @ self.whiten_levels, errors * self.scale_errors
-        together, lasting, alone = (view.square_().log1p_() for view in views)
+        together, lasting, alone = (view.square_().add_(1).log_() for view in views)  # quicker than log1p
         return together.add_(lasting), alone.add_(together)
 
 

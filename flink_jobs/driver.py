@@ -19,7 +19,8 @@ from plantwatch.flink_jobs.state import StateFolder
 
 
 def local_environment(settings: Mapping[str, object]) -> StreamExecutionEnvironment:
-    os.environ.setdefault("JVM_ARGS", "-XX:+UseParallelGC")
+    # Left alone, the young generation grows to gigabytes, and gains nothing by it.
+    os.environ.setdefault("JVM_ARGS", "-XX:+UseParallelGC -XX:MaxNewSize=512m")
     _bind_to_loopback()
     local = {"jobmanager.bind-host": "127.0.0.1", "python.executable": sys.executable}
     return environment(local | dict(settings))
