@@ -1,7 +1,7 @@
 """`plantwatch alarms`: read the alarm topic."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -77,11 +77,13 @@ def decode_alarms(records: Iterable[Any]) -> Iterator[Alarm]:
 
 def show_incidents(alarms: Iterable[Alarm], incidents: dict[str, str]) -> None:
     """An incident's alarms that take the same step are one entry, with the highest scores below it."""
-    steps = defaultdict(list)
-    for alarm in sorted(alarms, key=lambda alarm: parse_time(alarm.time)):
-        steps[incidents[alarm.started], alarm.state].append(alarm)
-    for (incident, state), step in steps.items():
-        latest = sorted({alarm.id: alarm for alarm in step}.values(), key=lambda alarm: -alarm.score)
+    steps, taken = defaultdict(list), Counter[tuple[str, str]]()
+    distinct = {(alarm.id, alarm.state, alarm.time): alarm for alarm in alarms}.values()
+    for alarm in sorted(distinct, key=lambda alarm: parse_time(alarm.time)):
+        taken[alarm.id, alarm.state] += 1
+        steps[incidents[alarm.started], alarm.state, taken[alarm.id, alarm.state]].append(alarm)
+    for (incident, state, _), step in steps.items():
+        latest = sorted(step, key=lambda alarm: -alarm.score)
         if len(latest) > 1:
             kinds, partitions = sorted({alarm.kind for alarm in latest}), {alarm.partition for alarm in latest}
             count = f"{len(latest):,} alarms ({', '.join(kinds)}) in {len(partitions):,} of the partitions"

@@ -8,7 +8,7 @@ import typer
 from plantwatch.cli.groups import with_options
 from plantwatch.cli.history import HistoryOptions
 from plantwatch.cli.options import Device, HistoryPath, progress, results
-from plantwatch.cli.score import Truth, backtest, show_alarms
+from plantwatch.cli.score import Truth, backtest, show_episodes
 
 
 @with_options
@@ -41,4 +41,4 @@ def compare(
     for name, other in (("old", "new"), ("new", "old")):
         alone = unmatched(episodes[name], episodes[other])
         results.print(f"\nAlarms that only the {name} bundle raises: {len(alone):,}")
-        show_alarms([episode.worst for episode in alone])
+        show_episodes(alone)

@@ -35,6 +35,8 @@ def run(
         ignored = ", so --from does not apply" if job.resumed and options.start else ""
         verb = "Resuming from" if job.resumed else "Starting Flink, with its state in"
         progress.print(f"{verb} {job.state.path}{ignored}")
+        if not (job.resumed or until_end or options.start or options.take_over):
+            progress.print("Alarms are raised from now on: `--from earliest` also scores what the topic holds")
         shown, shown_at = None, time.monotonic() - _PROGRESS_SECONDS
         with suppress(KeyboardInterrupt):
             for _ in job.follow():
@@ -51,5 +53,5 @@ def describe_counts(counts: "Counts") -> str:
     lost = f", lost to retention {counts.lost:,}" if counts.lost else ""
     return (
         f"Readings {counts.readings:,}, late {counts.late:,}, of unknown sensors {counts.unknown:,}, "
-        f"dead letters {counts.dead_letters:,}{lost}, ticks of partitions {counts.ticks:,}"
+        f"dead letters {counts.dead_letters:,}{lost}, ticks of all partitions {counts.ticks:,}, open alarms {counts.open_alarms:,}"
     )

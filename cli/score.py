@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plantwatch.alarms.message import Alarm
 from plantwatch.cli.groups import with_options
 from plantwatch.cli.history import HistoryOptions
 from plantwatch.cli.options import BundlePath, Device, HistoryPath, progress, results
 from plantwatch.cli.progress import progress_bar
 from plantwatch.errors import InputError
+from plantwatch.ingest.times import FOREVER, format_duration
 
 if TYPE_CHECKING:
     from plantwatch.detector.bundle import Bundle
     from plantwatch.evaluation.backtest import SpooledBacktest, Watch
+    from plantwatch.evaluation.summary import Episode
     from plantwatch.ingest.history import History
 
 SHOWN = 20
@@ -42,6 +43,7 @@ def score(
 ) -> None:
     """Backtest a bundle on a history."""
     from plantwatch.detector.bundle import Bundle
+    from plantwatch.evaluation.summary import gather_episodes
 
     _check_outputs(history, scores, alarms, report)
     if truth and not report:
@@ -53,18 +55,19 @@ def score(
     if alarms:
         result.write_alarms(alarms)
 
-    opened = [alarm for alarm in result.alarms if alarm.state == "open"]
-    show_alarms(opened)
+    episodes = gather_episodes(result.alarms)
+    show_episodes(episodes)
     ticks, active = result.count_ticks()
-    results.print(f"Ticks: {ticks:,}. Alarms: {len(opened):,}. Time under alarm: {active / ticks:.1%}.")
+    results.print(f"Ticks: {ticks:,}. Alarms: {len(episodes):,}. Time under alarm: {active / ticks:.1%}.")
 
 
-def show_alarms(alarms: Sequence[Alarm]) -> None:
-    for alarm in alarms[:SHOWN]:
-        names = ", ".join(suspect.name for suspect in alarm.sensors[:3])
-        results.print(f"{alarm.started}  {alarm.partition}  {alarm.kind}  {alarm.score:.1f}  {names}")
-    if len(alarms) > SHOWN:
-        results.print(f"... and {len(alarms) - SHOWN:,} more, which `score --alarms` writes")
+def show_episodes(episodes: "Sequence[Episode]") -> None:
+    for episode in episodes[:SHOWN]:
+        alarm, names = episode.worst, ", ".join(episode.sensors[:3])
+        length = "still open" if episode.end == FOREVER else f"for {format_duration(episode.end - episode.start)}"
+        results.print(f"{alarm.started}  {alarm.partition}  {alarm.kind}  peak {episode.peak:.1f}  {length}  {names}")
+    if len(episodes) > SHOWN:
+        results.print(f"... and {len(episodes) - SHOWN:,} more, which `score --alarms` writes")
 
 
 def backtest(

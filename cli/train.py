@@ -82,6 +82,7 @@ def train(
 
 
 def _describe(plan: "Plan", device: str) -> None:
+    from plantwatch.detector.settings import DAY
     from plantwatch.ingest.history.census import name_counts, name_some
     from plantwatch.ingest.times import format_duration, format_time
 
@@ -95,6 +96,8 @@ def _describe(plan: "Plan", device: str) -> None:
     progress.print(
         f"Model       {settings.model} on {device}, about {plan.cpu_seconds():,.0f} s of one CPU core's work"
     )
+    if len(table.times) * table.period < DAY:
+        progress.print("Short       under a day: expect many more false alarms than were asked for")
     if gaps := len(table.gaps()):
         progress.print(f"Gaps        {gaps:,}, each followed by a new warm-up")
     if absurd := plan.survey.absurd:

@@ -33,5 +33,8 @@ def find_caveats(bundle: Bundle, history: History, backtest: SpooledBacktest) ->
                 "the history has several readings a tick and the training had one: "
                 "if those were averages, expect false alarms, and train again with --average"
             )
+    ticks, active = backtest.count_ticks()
+    if active > ticks / 2:
+        yield "most of the time is under alarm: `plantwatch inspect` with --bundle shows what is unlike the training"
     if all(np.isnan(piece.scores).all() for piece in backtest.pieces()):
         yield f"nothing was scored, as no run of ticks outlasts the warm-up of {bundle.warm_up}"

@@ -29,6 +29,7 @@ class Figures(msgspec.Struct, frozen=True):
     f1: float | None
     events: int
     caught: int
+    already_open: int  # of those caught: an alarm was open before they began, which says little
     delay_seconds: float | None  # the median, from a caught event's start to its first tick under alarm
     false_alarms: int  # runs of ticks under alarm that touch no event
     false_alarms_per_10k: float | None  # for each 10,000 normal ticks
@@ -83,6 +84,7 @@ def measure(backtest: Backtest, faults: Sequence[Span], rank: bool = True) -> Fi
         f1=_ratio(2 * hits, active.sum() + anomalous.sum()) if events else None,
         events=len(events),
         caught=len(delays),
+        already_open=sum(bool(active[event.start - 1 : event.start + 1].sum() == 2) for event in events),
         delay_seconds=float(np.median(delays)) / 1000 if delays else None,
         false_alarms=false_alarms,
         false_alarms_per_10k=_ratio(10_000 * false_alarms, normal),

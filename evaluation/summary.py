@@ -101,13 +101,14 @@ def describe_figures(figures: Figures) -> dict[str, str]:
     def show(figure: float | None, form: str = ".3f") -> str:
         return "n/a" if figure is None else format(figure, form)
 
+    already = f", {figures.already_open} by an alarm that was open before" if figures.already_open else ""
     delay = "n/a" if figures.delay_seconds is None else format_duration(round(1000 * figures.delay_seconds))
     return {
         "Ticks": f"{figures.ticks:,}, after the first {SKIPPED}",
         "F1": f"{show(figures.f1)} (precision {show(figures.precision)}, recall {show(figures.recall)})",
         "ROC": show(figures.roc),
         "AP": show(figures.ap),
-        "Events": f"{figures.caught} of {figures.events} caught",
+        "Events": f"{figures.caught} of {figures.events} caught{already}",
         "Delay": f"{delay} (median)",
         "False alarms": f"{figures.false_alarms} ({show(figures.false_alarms_per_10k, '.1f')} in 10,000 normal ticks)",
         "False time": show(figures.false_time, ".2%"),

@@ -6,6 +6,7 @@ import pytest
 from plantwatch.alarms.incidents import incident_ids
 from plantwatch.alarms.message import Alarm
 from plantwatch.broker.client import Kafka
+from plantwatch.cli.alarms import show_incidents
 from plantwatch.ingest.times import format_time
 from support import plantwatch
 
@@ -44,6 +45,12 @@ def test_filters_and_the_open_list(read):
 
     assert partitions("--open") == partitions("--kind", "process") == partitions("--sensor", "*FIT*") == ["intake"]
     assert partitions("--partition", "unit-[12]", "--since", "2026-03-02T08:10:00Z") == ["unit-1", "unit-2"]
+
+
+def test_each_update_is_shown_and_a_repeated_message_only_once(capsys):
+    steps = [alarm("intake", 0), *(alarm("intake", 0, "update", after=after) for after in (60, 120, 60))]
+    show_incidents(steps, incident_ids(steps))
+    assert [line.split()[1] for line in capsys.readouterr().out.splitlines()] == ["open", "update", "update"]
 
 
 def test_a_steady_trickle_of_alarms_is_not_one_endless_incident():

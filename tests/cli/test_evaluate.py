@@ -42,6 +42,16 @@ def test_labels_change_no_alarm(folder, capsys):
     assert ticks_under_alarm(0) == ticks_under_alarm(1)
 
 
+def test_an_alarm_that_is_always_on_is_not_passed_off_as_a_catch(folder, capsys):
+    frame = pl.read_parquet(folder / "new.parquet")
+    shifted = frame.with_columns(pl.col("LIT101") * 3, label=pl.int_range(pl.len()).is_between(1000, 1010))
+    shifted.write_parquet(folder / "shifted.parquet")
+    evaluate(folder / "bundle", folder / "shifted.parquet")
+    printed = capsys.readouterr()
+    assert "1 of 1 caught, 1 by an alarm that was open before" in printed.out
+    assert "most of the time is under alarm" in printed.err
+
+
 def test_a_file_without_labels_says_what_to_give(folder):
     with pytest.raises(InputError, match="--truth"):
         evaluate(folder / "bundle", folder / "new.parquet")

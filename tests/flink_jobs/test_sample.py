@@ -4,9 +4,9 @@ from confluent_kafka import Producer
 from decoding import ARRIVAL, FORMATS, SENSORS, T0, encode, expected, kepware, native, rows, sample
 from plantwatch.broker.client import Kafka
 from plantwatch.broker.feed import Feed
+from plantwatch.flink_jobs import sample as sampling
 from plantwatch.flink_jobs.sample import sample_feed
 from plantwatch.ingest.messages import MessageSettings
-from plantwatch.operations import sample as sampling
 
 
 @pytest.fixture
