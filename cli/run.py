@@ -53,5 +53,6 @@ def describe_counts(counts: "Counts") -> str:
     lost = f", lost to retention {counts.lost:,}" if counts.lost else ""
     return (
         f"Readings {counts.readings:,}, late {counts.late:,}, of unknown sensors {counts.unknown:,}, "
-        f"dead letters {counts.dead_letters:,}{lost}, ticks of all partitions {counts.ticks:,}, open alarms {counts.open_alarms:,}"
+        f"dead letters {counts.dead_letters:,}{lost}, ticks of all partitions {counts.ticks:,}, "
+        f"open alarms {counts.open_alarms:,}"
     )
