@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from plantwatch.detector.statistics import covariance, quantiles
+from plantwatch.detector.statistics import covariance, quantiles, solve
 from plantwatch.model.stacked import Stacked
 
 LIMIT = 4.0  # ranges from the centre; further out, a reading tells nothing more
@@ -22,7 +22,8 @@ class Scaler(Stacked):
         low, high = quantiles(values, 0, 1)
         self.centre.copy_(values.nanmean(1, keepdim=True).nan_to_num())
         self.range.copy_(torch.where(high > low, high - low, 1))
-        self.precision.copy_(torch.linalg.inv(covariance(self(values), floor=0.01)).float())
+        identity = torch.eye(values.shape[-1], dtype=torch.float64, device=values.device)
+        self.precision.copy_(solve(covariance(self(values), floor=0.01), identity).float())
 
     def forward(self, values: Tensor) -> Tensor:
         """[partition, tick, sensor] in float64 to levels in float32. Missing values stay NaN."""
@@ -45,5 +46,5 @@ class Scaler(Stacked):
         block = self.precision[row[:, None, None], columns[:, :, None], columns[:, None, :]]
         block = block * unknown[:, :, None] * unknown[:, None, :] + torch.diag_embed(1 - unknown)
         pull = (filled @ self.precision)[row[:, None], tick[:, None], columns] * unknown
-        filled[row[:, None], tick[:, None], columns] -= torch.linalg.solve(block.double(), pull.double()).float()
+        filled[row[:, None], tick[:, None], columns] -= solve(block.double(), pull.double()[..., None])[..., 0].float()
         return filled.clamp_(-LIMIT, LIMIT)

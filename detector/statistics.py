@@ -30,6 +30,11 @@ def whitener(matrix: Tensor) -> Tensor:
     return root.float()
 
 
+def solve(matrix: Tensor, targets: Tensor) -> Tensor:
+    """For positive definite matrices. torch's general solver fails on large batched ones after `set_num_threads`."""
+    return torch.cholesky_solve(targets, torch.linalg.cholesky(matrix))
+
+
 def smooth(x: Tensor, before: Tensor, ticks: float) -> Tensor:
     """The exponential average with weight 1 / `ticks`, going on from `before`, which is [partition, 1, sensor]."""
     weights, carry = _decay(x.shape[1], ticks, x.device)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from plantwatch.detector.statistics import solve
 from plantwatch.model.forecaster import lagged
 from plantwatch.model.stacked import Dense
 
@@ -37,7 +38,7 @@ def fit_ridge(linear: Dense, sequence: Tensor, usable: Tensor, sound: Tensor, la
     whole = grams.sum(0, keepdim=True)
     fits = torch.cat([whole - grams, whole])
     fits.diagonal(0, -2, -1)[..., 1:inputs] += PENALTY  # the intercept is free
-    *unseen, weights = torch.linalg.solve(fits[..., :inputs, :inputs], fits[..., :inputs, inputs:])
+    *unseen, weights = solve(fits[..., :inputs, :inputs], fits[..., :inputs, inputs:])
 
     linear.load_state_dict({"bias": weights[:, :1], "weight": weights[:, 1:]})
     forecasts = torch.full_like(sequence.mT, torch.nan)

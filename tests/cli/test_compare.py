@@ -24,4 +24,6 @@ def test_compare_lists_only_the_alarms_that_one_bundle_lacks(tmp_path):
     assert re.search(r"Alarms a day +2.40 +4.80\n", printed)
     assert re.search(r"Events +1 of 2 caught +2 of 2 caught\n", printed)
     assert "only the old bundle raises: 0\n" in printed
-    assert re.search(r"only the new bundle raises: 1\n2026-01-01T23:20:00Z  new  process  \S+  d", printed)
+    assert re.search(
+        r"only the new bundle raises: 1\n2026-01-01T23:20:00Z  new  process  peak \S+  for \S+  d", printed
+    )

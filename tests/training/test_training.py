@@ -36,6 +36,14 @@ def test_a_seed_reproduces_the_bundle_and_another_does_not():
     )
 
 
+def test_a_wide_partition_trains_and_fills_its_gaps_after_the_thread_count_was_set():
+    torch.set_num_threads(2)
+    wide = {f"s{n}": column for n, column in enumerate(np.random.default_rng(0).normal(size=(200, 600)))}
+    partition = Partition("wide", ("a", "b", "c", *wide))
+    bundle = train_bundle(plan_training(history(**wide), TrainSettings(model="linear"), [partition]))
+    assert np.isfinite(run_backtest(bundle, history(50, 1)).scores[5:]).all()
+
+
 @pytest.mark.parametrize("model", ["egad", "mlad"])
 def test_a_network_catches_a_broken_relation_that_linear_cannot_see(model):
     broken = history(300, 1, b=np.random.default_rng(2).uniform(0, 1, 300))
