@@ -15,6 +15,8 @@ from plantwatch.evaluation.backtest import run_backtest
 from plantwatch.ingest.grid import Ticks
 from plantwatch.model.settings import PARTS
 
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
 
 @pytest.fixture(params=list(product(PARTS, ("default", "paper"))), ids="-".join)
 def settings(request):
@@ -136,7 +138,22 @@ def test_constant_and_patchy_sensors_in_the_history_leave_scores_finite(plant, s
     assert not detection.active[1].any()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@needs_gpu
+@pytest.mark.parametrize("devices", [("cpu", "cuda"), ("cuda", "cpu")], ids="-".join)
+def test_a_snapshot_moves_between_a_cpu_and_a_gpu(plant, bundle, values, whole, devices):
+    first, second = (Detector(bundle, device=device) for device in devices)
+    before = first.step(plant.ticks(values[:, :150]))
+    second.restore(first.snapshot())
+    after = second.step(plant.ticks(values[:, 150:], 150))
+    assert_same(np.hstack([before.scores, after.scores]), before.alarms + after.alarms, whole, tolerance=1e-3)
+
+
+@needs_gpu
+def test_a_seed_reproduces_a_bundle_on_a_gpu(plant, settings):
+    assert plant.train(device="cuda", **settings).id == plant.train(device="cuda", **settings).id
+
+
+@needs_gpu
 def test_a_gpu_trains_and_gives_the_scores_of_the_cpu(plant, bundle, values, whole, settings):
     detection = Detector(bundle, device="cuda").step(plant.ticks(values))
     assert_same(detection.scores, detection.alarms, whole, tolerance=1e-3)
