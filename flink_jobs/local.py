@@ -50,7 +50,8 @@ class LocalJob:
 
     def _matches_nothing(self) -> bool:
         counts = self.board.counts
-        return self.board.is_whole and not counts.readings and counts.unknown + counts.dead_letters > 0
+        unreadable = 0 if counts.lost else counts.dead_letters  # what retention deleted is a dead letter too
+        return self.board.is_whole and not counts.readings and counts.unknown + unreadable > 0
 
 
 @contextmanager

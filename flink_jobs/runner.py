@@ -61,7 +61,7 @@ class ShardRunner:
         self.counts.readings += block.count
         self.counts.unknown += block.unknown
         self._unknown_names = block.unknown_names or self._unknown_names
-        released, moment = self._siding.release(Moment(self._watermark.value, self._lateness))
+        released, moment = self._siding.release(Moment(self._watermark.value, self._lateness), self._pace.room)
         readings = self._siding.park(block.readings, moment.watermark) if self._pace.is_crowded else block.readings
         return self._step(released + readings, moment, dead_letters)
 
@@ -78,7 +78,7 @@ class ShardRunner:
             # A topic that goes on closes its own ticks, and forcing them would cut the newest short.
             if ends == until:
                 moment = Moment(FOREVER, self._lateness)
-        released, moment = self._siding.release(moment)
+        released, moment = self._siding.release(moment, self._pace.room)
         finished = moment.watermark > self._end_arrival + 2 * self._lateness
         return self._step(released, moment, self._lost(losses), finished) + self._report(finished)
 

@@ -11,8 +11,6 @@ import numpy as np
 from plantwatch.ingest.closing import Moment
 from plantwatch.ingest.readings import READING, Readings
 
-_RELEASED_BYTES = 1_000_000 * READING.itemsize  # at a time
-
 Parked = list[tuple[int, int]]  # a heap of each parcel's earliest arrival and its key
 
 
@@ -26,17 +24,18 @@ class Siding:
         """Keeps those that arrived after the watermark, and returns the others."""
         rows: Readings = np.frombuffer(readings, READING)
         ahead = rows["arrival"] > watermark
-        if not ahead.any():
-            return readings
-        self._parcels.put(self._next_key, rows.compress(ahead).tobytes())
-        heapq.heappush(self._parked, (int(rows["arrival"][ahead].min()), self._next_key))
-        self._next_key += 1
+        # A parcel for each split, or the slowest one's readings would bring the others' back with them.
+        for split in np.unique(rows["split"][ahead]):
+            parcel = rows.compress(ahead & (rows["split"] == split))
+            self._parcels.put(self._next_key, parcel.tobytes())
+            heapq.heappush(self._parked, (int(parcel["arrival"].min()), self._next_key))
+            self._next_key += 1
         return rows.compress(~ahead).tobytes()
 
-    def release(self, moment: Moment) -> tuple[bytes, Moment]:
-        """Readings that the watermark has reached, and the moment held back before any that must still wait."""
+    def release(self, moment: Moment, room: int) -> tuple[bytes, Moment]:
+        """About `room` readings that the watermark has reached, and the moment held back before any still parked."""
         released: list[bytes] = []
-        while self._is_due(moment) and sum(map(len, released)) < _RELEASED_BYTES:
+        while self._is_due(moment) and sum(map(len, released)) < room * READING.itemsize:
             _, key = heapq.heappop(self._parked)
             released.append(self._parcels.get(key))
             self._parcels.remove(key)

@@ -21,7 +21,7 @@ class Job:
         self.stretch, self.brokers, self.state = stretch, brokers, state
         self.topic, self.alarm_topic = topic, f"{topic}-alarms"
         self.starts = 0
-        Kafka(brokers).create_topic(topic, 4)
+        Kafka(brokers).create_topic(topic, 4, **{"retention.ms": "-1"})  # some messages are dated long ago
         self.outputs = ["--brokers", brokers, "--alarm-topic", self.alarm_topic]
         self.command = ["run", stretch.bundle, *self.outputs, "--topic", topic, "--state", state]
         self.producer = Producer({"bootstrap.servers": brokers, "log_level": 0})

@@ -97,7 +97,7 @@ def match_names(settings: MessageSettings, names: Sequence[str], sensors: Collec
         if own != [sensor]:
             table[winner] = sensor
         if len(own) > 1 and winner != sensor:
-            conflicts.append(_explain_conflict(sensor, *own[:2]))
+            conflicts.append(_explain_conflict(sensor, *sorted(own)[:2]))
         matched |= {name: name for name in own if name != winner}
     # A name that the settings rule out must not pass for the sensor that it happens to spell.
     matched |= {name: f"{name} (left out)" for name in names if name in known and rule.apply(name) is None}

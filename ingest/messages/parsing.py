@@ -166,4 +166,4 @@ def _explain(payload: bytes | None, error: Exception) -> str:
         return "The message is a tombstone." if payload is None else "The message is empty."
     if isinstance(error, RecursionError):
         return "The message is nested too deeply."
-    return f"The message cannot be read: {error}."
+    return f"The message cannot be read as JSON: {error}."
