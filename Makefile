@@ -1,5 +1,5 @@
-SUPPORTED = import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])
-PYTHON ?= $(shell for p in python3 python3.12 python3.11; do $$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && break; done)
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 BIN = .venv/bin
 PACKAGES = $(dir $(wildcard */py.typed))
 need = $(if $(shell command -v $(1)),,$(error $(1) is missing: install $(2)))
@@ -23,11 +23,13 @@ install: .venv/installed
 
 # A strict editable install links each file, so it is made again when a package's folder changes.
 .venv/installed: pyproject.toml $(PACKAGES) | tools
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]' --config-settings editable_mode=strict
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv; }
+	$(BIN)/uv pip install --quiet --system-certs --python .venv --compile-bytecode --reinstall-package plantwatch \
+		--editable '.[dev]' --config-settings-package plantwatch:editable_mode=strict
 	touch $@
 
 tools:
-	$(if $(PYTHON),,$(error python3 is missing or unsupported: install Python 3.11 or 3.12))
-	$(call need,java,Java 17)
-	$(if $(PLANTWATCH_JARS),,$(call need,mvn,Maven))
+	$(call need,$(PYTHON),Python $(PYTHON_VERSION))
+	$(call need,cc,a C compiler)
+	$(call need,java,Java 25)
+	$(if $(PLANTWATCH_JARS),,$(call need,mvn,Maven 3.10))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import polars as pl
 import pyarrow as pa
@@ -18,8 +18,8 @@ from plantwatch.ingest.times import FOREVER, parse_time
 if TYPE_CHECKING:
     import pandas as pd
 
-Place: TypeAlias = str | PathLike[str]
-Source: TypeAlias = "pl.DataFrame | pl.LazyFrame | pd.DataFrame | Place"
+type Place = str | PathLike[str]
+type Source = pl.DataFrame | pl.LazyFrame | pd.DataFrame | Place
 
 _TIME = pl.Datetime("ms", "UTC")
 _ALARM: dict[str, pl.DataType] = {

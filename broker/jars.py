@@ -24,7 +24,7 @@ def find_java() -> str:
     home = os.environ.get("JAVA_HOME")
     if java := shutil.which("java", path=Path(home, "bin") if home else None):
         return java
-    raise PlantwatchError(f"java is missing from {'JAVA_HOME' if home else 'PATH'}: install Java 17.")
+    raise PlantwatchError(f"java is missing from {'JAVA_HOME' if home else 'PATH'}: install Java 25.")
 
 
 def jar_folder(profile: Profile) -> Path:

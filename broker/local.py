@@ -62,7 +62,7 @@ def start_broker(
     listeners = ",".join([f"PLAINTEXT://{address}", *more_listeners])
     settings.write_text(_SETTINGS.format(listeners=listeners, controller=controller, topics=topics) + more_settings)
     log.write_bytes(b"")
-    failure = PlantwatchError(f"Kafka did not start (it needs Java 17 or later): the cause is in {log}.")
+    failure = PlantwatchError(f"Kafka did not start (it needs Java 25): the cause is in {log}.")
 
     if not (topics / "meta.properties").exists():
         formatter = ["kafka.tools.StorageTool", "format", "-c", str(settings), "-t", uuid.uuid4().hex[:22]]

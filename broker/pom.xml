@@ -14,7 +14,7 @@
         <dependency>
           <groupId>org.apache.kafka</groupId>
           <artifactId>kafka_2.13</artifactId>
-          <version>4.2.1</version>
+          <version>4.4.0</version>
         </dependency>
         <dependency>
           <groupId>org.slf4j</groupId>
@@ -29,7 +29,7 @@
         <dependency>
           <groupId>org.apache.flink</groupId>
           <artifactId>flink-sql-connector-kafka</artifactId>
-          <version>5.0.0-2.2</version>
+          <version>5.1.0-2.3</version>
           <exclusions>
             <!-- The jar is shaded. -->
             <exclusion>
@@ -42,7 +42,7 @@
           <!-- Flink brings the other codecs of compressed topics. -->
           <groupId>com.github.luben</groupId>
           <artifactId>zstd-jni</artifactId>
-          <version>1.5.6-10</version>
+          <version>1.6.0-3</version>
         </dependency>
       </dependencies>
     </profile>
@@ -52,7 +52,7 @@
     <plugins>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
-        <version>3.8.1</version>
+        <version>3.11.0</version>
       </plugin>
     </plugins>
   </build>

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args, get_type_hints
+from typing import Annotated, Any, get_args, get_type_hints
 
 import msgspec
 import typer
@@ -12,7 +12,6 @@ from rich.text import Text
 
 from plantwatch.errors import InputError
 
-Settings = TypeVar("Settings")
 SECTIONS = ("history", "messages", "partition", "train", "run")
 
 HistoryPath = Annotated[
@@ -47,7 +46,7 @@ class _PlainConsole(Console):
 results, progress = _PlainConsole(stderr=False), _PlainConsole(stderr=True)
 
 
-def load_settings(kind: type[Settings], config: Path | None, section: str, **flags: object) -> Settings:
+def load_settings[Settings](kind: type[Settings], config: Path | None, section: str, **flags: object) -> Settings:
     """One section of the settings file, overridden by the flags that were given."""
     try:
         tables = tomllib.loads(config.read_text("utf-8-sig")) if config else {}

@@ -5,7 +5,7 @@ metadata:
   name: plantwatch
 spec:
   image: plantwatch:0.1.0 # built from the Dockerfile, and pushed where the cluster can pull it
-  flinkVersion: v2_2
+  flinkVersion: v2_4
   serviceAccount: flink
   flinkConfiguration:
     taskmanager.numberOfTaskSlots: "2"
@@ -37,7 +37,7 @@ spec:
         - name: kafka
           secret: {secretName: plantwatch-kafka}
   job:
-    jarURI: local:///opt/flink/opt/flink-python-2.2.1.jar
+    jarURI: local:///opt/flink/opt/flink-python-2.4.0.jar
     entryClass: org.apache.flink.client.python.PythonDriver
     args: [-pym, plantwatch.cli.main, submit, /data/bundle, --brokers, "kafka:9092", --parallelism, "2"]
     parallelism: 2

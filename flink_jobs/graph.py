@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import pyflink
 from pyflink.common import Configuration, Types
@@ -137,7 +138,8 @@ def source(feed: Feed, group: str, columns: Collection[str] = ()) -> TableDescri
 def _decoded(tables: StreamTableEnvironment, job: Job, feed: Feed, keys: list[int]) -> Table:
     """Rows of (key, block). An empty block each second starts a shard that has had no message yet."""
     decoder = Decoder(job, feed)
-    tables.create_temporary_function("decode_batch", udf(decoder, None, "ARRAY<BYTES>", func_type="pandas"))
+    decode_batch: Any = udf(decoder, result_type="ARRAY<BYTES>", func_type="arrow")
+    tables.create_temporary_function("decode_batch", decode_batch)
     tables.create_temporary_table("messages", source(feed, job.group, decoder.columns))
     tables.execute_sql("""
         CREATE TEMPORARY TABLE beat (pulse INT)

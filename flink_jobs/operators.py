@@ -6,13 +6,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyflink.common import Row, Types
 from pyflink.datastream import KeyedProcessFunction, RuntimeContext
 from pyflink.datastream.state import ListStateDescriptor, MapStateDescriptor, ValueStateDescriptor
-from pyflink.fn_execution.coders import coder_impl
 from pyflink.table.udf import FunctionContext, ScalarFunction
 
 from plantwatch.broker.feed import Feed, Splits
@@ -31,8 +28,8 @@ CHECK_INTERVAL_MS = 250
 BYTES = Types.PRIMITIVE_ARRAY(Types.BYTE())
 
 
-class Decoder(ScalarFunction):  # type: ignore[misc]
-    """A pandas UDF that puts a whole batch's blocks in its first row, and null in the others."""
+class Decoder(ScalarFunction):
+    """An Arrow UDF that puts a whole batch's blocks in its first row, and null in the others."""
 
     def __init__(self, job: Job, feed: Feed) -> None:
         self._job, self._topics = job, feed.names
@@ -43,13 +40,11 @@ class Decoder(ScalarFunction):  # type: ignore[misc]
 
     def open(self, function_context: FunctionContext) -> None:
         self._maker = BlockMaker(self._job, _load_bundle(self._job).input_grid)
-        # The columns as they come. As pandas Series they would cost a Python object for each message.
-        coder_impl.arrow_to_pandas = lambda timezone, types, batches: batches[0].columns
 
     def is_deterministic(self) -> bool:
         return False  # else the planner may call it once for the filter and again for the result
 
-    def eval(self, *arrays: pa.Array) -> pd.Series:
+    def eval(self, *arrays: pa.Array) -> pa.Array:
         columns = dict(zip(self.columns, arrays, strict=True))
         topics = columns["kafka_topic"].dictionary_encode() if "kafka_topic" in columns else None
         batch = Batch(
@@ -61,12 +56,11 @@ class Decoder(ScalarFunction):  # type: ignore[misc]
             columns["kafka_offset"].to_numpy(),
             columns["kafka_timestamp"].view(pa.int64()).to_numpy(),
         )
-        rows = np.empty(len(batch.offsets), object)
-        rows[0] = [msgspec.msgpack.encode(block) for block in self._maker.make(batch)]
-        return pd.Series(rows)
+        first = pa.array([[msgspec.msgpack.encode(block) for block in self._maker.make(batch)]])
+        return pa.concat_arrays([first, pa.nulls(len(batch.offsets) - 1, first.type)])
 
 
-class ShardOperator(KeyedProcessFunction):  # type: ignore[misc]
+class ShardOperator(KeyedProcessFunction):
     """Turns (shard, block) rows into (topic, key, value) rows."""
 
     def __init__(self, job: Job, feed: Feed, keys: list[int]) -> None:

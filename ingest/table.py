@@ -55,7 +55,7 @@ class Table:
         for row, names in enumerate(partitions):
             columns = [self.columns[name] for name in names]
             sensor_hold[row, : len(names)] = self.sensor_hold[columns]
-            changed = _changes(self.values[:, columns]).any(axis=1)
+            changed = np.any(_changes(self.values[:, columns]), axis=1)
             partition_hold[row] = _learn_hold(self.times, changed, self.times[-1], self.period)
         return Grid(self.period, tuple(map(tuple, partitions)), sensor_hold, partition_hold)
 

@@ -3,9 +3,8 @@
 import sys
 import time
 
-import numpy as np
 import orjson
-import pandas as pd
+import pyarrow as pa
 from pyflink.table import DataTypes, StreamTableEnvironment
 from pyflink.table.expressions import col
 from pyflink.table.udf import udf
@@ -19,12 +18,10 @@ from plantwatch.flink_jobs.graph import FLINK_SETTINGS, jars, source
 def main(bundle_path, brokers, topic, output_topic):
     report = {"readings": 0}
 
-    @udf(result_type=DataTypes.BYTES(), func_type="pandas", deterministic=False)
+    @udf(result_type=DataTypes.BYTES(), func_type="arrow", deterministic=False)
     def count(payloads, *metadata):
         report.update(readings=report["readings"] + len(payloads), time=time.time())
-        rows = np.empty(len(payloads), object)
-        rows[0] = orjson.dumps(report)
-        return pd.Series(rows)
+        return pa.concat_arrays([pa.array([orjson.dumps(report)]), pa.nulls(len(payloads) - 1, pa.binary())])
 
     settings = FLINK_SETTINGS | {"parallelism.default": 1, "pipeline.jars": jars()}
     tables = StreamTableEnvironment.create(local_environment(settings))

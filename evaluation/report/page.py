@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jinja2
 import msgspec
@@ -26,8 +26,6 @@ from plantwatch.training.survey import unpack_profiles
 
 INCIDENTS, ALARMS, CHARTS = 200, 400, 60  # the highest are listed, and of those the highest are drawn
 ROWS, LONG_ROWS = 8, 300  # of a table at the top, and of one further down
-
-Item = TypeVar("Item")
 
 
 class Incident(NamedTuple):
@@ -110,7 +108,7 @@ def _incidents(episodes: Sequence[Episode], events: Sequence[Span]) -> list[Inci
     return incidents
 
 
-def _in_turns(queues: Iterable[Sequence[Item]]) -> list[Item]:
+def _in_turns[Item](queues: Iterable[Sequence[Item]]) -> list[Item]:
     """The first of each queue, then the second of each, and so on."""
     return [item for turn in zip_longest(*queues) for item in turn if item is not None]
 

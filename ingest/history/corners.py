@@ -4,7 +4,7 @@ Held like other readings, corners make a staircase, and a model that has learnt 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,11 +70,9 @@ def _pair_up(chunks: Iterable[Readings], sensors: int, sample: Sequence[Series])
         for number, run in enumerate(np.split(chunk, resumed)):
             if number:
                 held_value[:] = np.nan
-            order = np.argsort(np.concatenate([np.arange(sensors), run["sensor"]]), kind="stable")
-            sensor, time, value = (
-                np.concatenate([held, run[field]])[order]
-                for field, held in (("sensor", np.arange(sensors)), ("time", held_time), ("value", held_value))
-            )
+            held: dict[str, NDArray[Any]] = {"sensor": np.arange(sensors), "time": held_time, "value": held_value}
+            order = np.argsort(np.concatenate([held["sensor"], run["sensor"]]), kind="stable")
+            sensor, time, value = (np.concatenate([before, run[field]])[order] for field, before in held.items())
             same, length = np.diff(sensor) == 0, np.diff(time)
             at = np.flatnonzero(same & (length > 0) & (length <= longest) & ~np.isnan(np.diff(value)))
             yield Pairs(sensor[at], time[at], time[at + 1], value[at], value[at + 1])
@@ -125,7 +123,7 @@ def _lacks_small(groups: Iterable[NDArray[np.float64]], deviations: float) -> bo
     for sizes in groups:
         if rank := len(sizes) // 8:
             expected += rank / 3
-            found += min(np.count_nonzero(sizes <= np.partition(sizes, rank)[rank] / 3), 1 + rank / 2)
+            found += min(int(np.sum(sizes <= np.partition(sizes, rank)[rank] / 3)), 1 + rank / 2)
     return bool(found < min(0.7 * expected, expected - deviations * expected**0.5))
 
 

@@ -55,7 +55,7 @@ class MessageDecoder:
         """The name that each sensor has had in the stream so far, unless the table gave it. In order of first sight."""
         return self._names.sources
 
-    def decode(self, payloads: Payloads, arrivals: NDArray[np.int64], keys: "Payloads | None" = None) -> Decoded:
+    def decode(self, payloads: Payloads, arrivals: NDArray[np.int64], keys: Payloads | None = None) -> Decoded:
         """Never raises. `arrivals` are the Kafka timestamps."""
         messages, positions, rejected = self._parser.parse(payloads)
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -21,7 +21,7 @@ from plantwatch.ingest.messages import limits
 from plantwatch.ingest.messages.formats import Format
 from plantwatch.ingest.messages.paths import Path, Step, parse_path
 
-Payloads: TypeAlias = "pa.BinaryArray | Sequence[bytes | None]"
+type Payloads = pa.BinaryArray | Sequence[bytes | None]
 Leaves = list[tuple[Path, bool]]  # each path, and whether a float will do for a whole number at its end
 
 _SCALAR: Any = bool | float | str | None

@@ -42,7 +42,7 @@ def test_a_port_in_use_is_named(tmp_path):
 def test_a_missing_tool_gets_one_line(tmp_path):
     (tmp_path / "bin").mkdir()
     bare = {"PATH": str(tmp_path / "bin"), "HOME": str(tmp_path)}
-    assert plantwatch("jars", status=1, env=bare).stderr == "error: java is missing from PATH: install Java 17.\n"
+    assert plantwatch("jars", status=1, env=bare).stderr == "error: java is missing from PATH: install Java 25.\n"
     (tmp_path / "bin" / "java").touch(0o755)
     (line,) = plantwatch("jars", status=1, env=bare).stderr.splitlines()
     assert "mvn is missing" in line
