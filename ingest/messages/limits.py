@@ -1,4 +1,4 @@
-"""What a message may hold. Each limit is far above what plants send. Python's recursion limit bounds the nesting."""
+"""What a message may hold. Each limit is far above what plants send. Python's stack bounds the nesting."""
 
 MESSAGE_BYTES = 16 * 2**20  # Kafka's own default is 1 MiB
 READINGS_IN_MESSAGE = 200_000
