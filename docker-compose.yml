@@ -10,7 +10,8 @@ x-taskmanager: &taskmanager
   <<: *image
   command: >-
     sh -c 'exec taskmanager.sh start-foreground -Djobmanager.rpc.address=jobmanager
-    -Dtaskmanager.bind-host=0.0.0.0 -Dtaskmanager.host=$$(hostname -i) -Dtaskmanager.numberOfTaskSlots=2'
+    -Dtaskmanager.bind-host=0.0.0.0 -Dtaskmanager.host=$$(hostname -i) -Dtaskmanager.numberOfTaskSlots=2
+    -Dtaskmanager.memory.process.size=2g -Dtaskmanager.memory.jvm-metaspace.size=512m'
   volumes: [state:/state]
   depends_on:
     jobmanager: {condition: service_healthy}

@@ -33,7 +33,8 @@ def cluster(tmp_path_factory):
         "jobmanager.rpc.port": free_port(),
         "rest.port": int(address.split(":")[1]),
         "jobmanager.memory.process.size": "1g",
-        "taskmanager.memory.process.size": "1728m",
+        "taskmanager.memory.process.size": "2g",
+        "taskmanager.memory.jvm-metaspace.size": "512m",  # as docs/deployment.md asks
         "taskmanager.numberOfTaskSlots": 2,
     }
     (folder / "config.yaml").write_bytes(msgspec.yaml.encode(settings))
