@@ -58,7 +58,8 @@ def start_broker(
     port = free_port(port)
     data.mkdir(parents=True, exist_ok=True)
     settings, log, topics = data / "server.properties", data / "broker.log", data.resolve() / "topics"
-    address, controller = f"{_HOST}:{port}", f"{_HOST}:{free_port()}"
+    with socket.create_server((_HOST, port)):  # held, or the system may offer the same one again
+        address, controller = f"{_HOST}:{port}", f"{_HOST}:{free_port()}"
     listeners = ",".join([f"PLAINTEXT://{address}", *more_listeners])
     settings.write_text(_SETTINGS.format(listeners=listeners, controller=controller, topics=topics) + more_settings)
     log.write_bytes(b"")
