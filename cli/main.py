@@ -1,5 +1,6 @@
 """The `plantwatch` command. Each command imports its heavy libraries only when it runs."""
 
+import os
 import signal
 import sys
 
@@ -58,6 +59,8 @@ def _plantwatch() -> None:
 def main() -> None:
     # A service manager's stop unwinds like Ctrl-C, so that child processes are shut down in order.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # By default torch's threads spin while they wait, and on a busy machine training takes many times as long.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         app()
     except (PlantwatchError, OSError) as error:
