@@ -1,6 +1,7 @@
 """A Kafka cluster as the commands see it: client settings and topics."""
 
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -99,8 +100,13 @@ class Kafka:
 
     @contextmanager
     def consumer(self, **settings: object) -> Iterator[KafkaConsumer]:
-        with self._explained(), closing(self.open_consumer(**settings)) as consumer:
-            yield consumer
+        with self._explained():
+            consumer = self.open_consumer(**settings)
+            try:
+                yield consumer
+            finally:
+                if not sys.is_finalizing():  # by then its thread is gone, and closing would wait for ever
+                    consumer.close()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

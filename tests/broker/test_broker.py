@@ -1,6 +1,8 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
 
 import pytest
 from confluent_kafka import Producer
@@ -73,3 +75,9 @@ def test_an_address_needs_its_port():
 def test_a_topics_name_is_checked(brokers):
     with pytest.raises(InputError, match="cannot name a topic"):
         Kafka(brokers).create_topic("a;b")
+
+
+def test_a_read_that_is_left_unfinished_does_not_keep_python_from_ending(brokers, topic):
+    Kafka(brokers).create_topic(topic)
+    program = f"from plantwatch.broker.client import Kafka; next(batches := Kafka({brokers!r}).read({topic!r}))"
+    assert subprocess.run([sys.executable, "-P", "-c", program], timeout=30).returncode == 0
