@@ -67,7 +67,7 @@ class Shard:
         readings, effective, too_early = self.closer.close(step.moment)
         times = readings["time"]
         late = (times <= effective - self.grid.period) & (times >= self._first_tick)
-        outcome = Outcome(too_early, int(late.sum()))
+        outcome = Outcome(too_early, int(np.count_nonzero(late)))
         for run in self.table.extend(readings, effective) if len(readings) else ():
             began = time.perf_counter_ns()
             outcome.runs += self.monitor.step(run)

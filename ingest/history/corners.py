@@ -123,7 +123,7 @@ def _lacks_small(groups: Iterable[NDArray[np.float64]], deviations: float) -> bo
     for sizes in groups:
         if rank := len(sizes) // 8:
             expected += rank / 3
-            found += min(int(np.sum(sizes <= np.partition(sizes, rank)[rank] / 3)), 1 + rank / 2)
+            found += min(int(np.count_nonzero(sizes <= np.partition(sizes, rank)[rank] / 3)), 1 + rank / 2)
     return bool(found < min(0.7 * expected, expected - deviations * expected**0.5))
 
 
